@@ -1,6 +1,7 @@
 // An instance of the usual size beside one ten times as large. BENCH_SCALE=0.1 gives a quick look.
 import { execFileSync } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
@@ -108,7 +109,7 @@ export default async function run(report: Report): Promise<void> {
   }
   const both = [await instance(1), await instance(10)];
 
-  function compare(name: string, [usual, large]: number[], unit: string, target: Target): void {
+  function compare(name: string, [usual, large]: number[], unit: string, target?: Target): void {
     report.figure(`${name}, usual size`, usual, unit);
     report.figure(`${name}, ten times that`, large, unit);
     report.figure(`${name}, growth`, large / usual, 'times', target);
@@ -121,13 +122,20 @@ export default async function run(report: Report): Promise<void> {
     medians(both.map(({ site }) => work.bind(undefined, site)));
   compare('plain turn', await inTurn((site, round) => turn(site, 'hello', `plain-${round}`)), 'ms', FLAT);
   compare('search of messages', await inTurn(search), 'ms', FLAT);
-  // Git rewrites its index whole, and walks all commits to find one folder's.
+  // Git rewrites its index whole.
   compare('turn that commits', await inTurn((site, round) => turn(site, 'write', `write-${round}`)), 'ms', LINEAR);
-  for (const [action, input] of Object.entries({ history: { folder: 'w1' }, status: {} })) {
-    const times: number[] = [];
-    for (const { site } of both) times.push(percentile(await sample(3, () => site.act(action, input), 1), 50));
-    compare(action, times, 'ms', LINEAR);
+  const history = (site: Site): Promise<unknown> => site.act('history', { folder: 'w1' });
+  const indexing: number[] = [];
+  for (const { site } of both) {
+    await history(site);
+    rmSync(join(site.root, '.git/formicary-history'));
+    indexing.push(await time(() => history(site)));
   }
+  compare('indexing the whole history', indexing, 'ms');
+  compare('history', await inTurn(history), 'ms', FLAT);
+  const status: number[] = [];
+  for (const { site } of both) status.push(percentile(await sample(3, () => site.act('status'), 1), 50));
+  compare('status', status, 'ms', LINEAR);
 
   const [resident, meanwhile, drained]: number[][] = [[], [], []];
   for (const { site, size } of both) {

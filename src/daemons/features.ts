@@ -26,6 +26,7 @@ import { takeover } from '../routing/takeover.ts';
 import { standalone } from '../standalone/feature.ts';
 import { database } from '../state/feature.ts';
 import { git } from '../state/git/feature.ts';
+import { historyUpkeep } from '../state/git/history-upkeep.ts';
 import { supervisor } from '../supervisor/feature.ts';
 import { egress } from '../turns/egress/feature.ts';
 import { engines } from '../turns/engines/feature.ts';
@@ -39,6 +40,7 @@ export const FEATURES: readonly Feature[] = [
   coordination,
   audit,
   git,
+  historyUpkeep,
   broker,
   sandbox,
   engines,

@@ -1,24 +1,18 @@
 // The repository's past, as the owner of one subtree may see it.
+import { posix } from 'node:path';
 import { pathsOf } from '../../agents/groups.ts';
 import { Refusal } from '../../core/errors.ts';
 import { isAtOrBelow, isWithin, ROOT } from '../../core/folder.ts';
 import { policyFile, ROUTES_FILE } from '../../core/layout.ts';
 import { oneLine } from '../../core/text.ts';
-import { git, gitText } from './run.ts';
+import { type Commit, EMPTY_TREE, makerOf, readCommits, readCommitsFrom, trailer } from './history-commit.ts';
+import { added, type HistoryIndex, historyIndex, routedWithin, touched } from './history-index.ts';
+import { gitText } from './run.ts';
 
-const PAGE = 100;
+export { type Commit, EMPTY_TREE, trailer };
+
+const PAGE = 25;
 const MAX_SEARCHED = 2000;
-export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
-
-export interface Commit {
-  id: string;
-  /** What it changed: its first parent, or nothing at all. */
-  base: string;
-  at: string;
-  author: string;
-  message: string;
-  files: string[];
-}
 
 export interface HistoryEntry {
   commit: string;
@@ -35,52 +29,25 @@ export const shortId = (id: string): string => id.slice(0, 10);
 export const isFirst = (commit: Commit): boolean => commit.base === EMPTY_TREE;
 const subjectOf = ({ message }: Commit): string => oneLine(message.split('\n', 1)[0] ?? '');
 
-export function trailer({ message }: Commit, key: string): string | undefined {
-  const [, ...paragraphs] = message.trimEnd().split('\n\n');
-  return new RegExp(`^${key}: (.+)$`, 'm').exec(paragraphs.at(-1) ?? '')?.[1];
-}
-
 export function isPathWithin(path: string, subtree: string): boolean {
   return subtree === ROOT || pathsOf(subtree).some((own) => isAtOrBelow(path, own));
 }
 
 function isMadeWithin(commit: Commit, subtree: string): boolean {
-  return isWithin(trailer(commit, 'Ant') ?? trailer(commit, 'Folder') ?? ROOT, subtree);
+  return isWithin(makerOf(commit), subtree);
 }
 
 function isVisible(commit: Commit, subtree: string): boolean {
   return isMadeWithin(commit, subtree) || commit.files.some((path) => isPathWithin(path, subtree));
 }
 
-async function log(root: string, args: string[]): Promise<Commit[]> {
-  const format = [
-    '-z',
-    '--format=%x00%H %P%n%aI%n%an%n%B',
-    '--name-only',
-    '--no-renames',
-    '--first-parent',
-    '--full-diff',
-  ];
-  const records = (await git(root, ['log', '--no-follow', '--no-show-signature', ...format, ...args])).toString();
-  // No name is empty, so two NULs in a row can only start a commit.
-  return `\0${records}`
-    .split('\0\0')
-    .slice(1)
-    .map((record) => {
-      const [header = '', ...names] = record.split('\0');
-      const [ids = '', at = '', author = '', ...lines] = header.split('\n');
-      const [id = '', parent] = ids.split(' ');
-      const files = names.map((name, index) => (index === 0 ? name.slice(1) : name)).filter(Boolean);
-      return { id, base: parent || EMPTY_TREE, at, author, message: lines.join('\n'), files };
-    });
+/** A group that takes the name of one that was deleted does not inherit its past. */
+function birthOf(index: HistoryIndex, subtree: string): number {
+  return subtree === ROOT ? 0 : (index.find([added(policyFile(subtree))], 1)[0] ?? 0);
 }
 
-/** A group that takes the name of one that was deleted does not inherit its past. */
-async function beforeBirth(root: string, subtree: string): Promise<string | undefined> {
-  if (subtree === ROOT) return undefined;
-  const args = ['log', '-1', '--first-parent', '--no-renames', '--no-patch', '--diff-filter=A', '--format=%P'];
-  return (await gitText(root, [...args, '--', policyFile(subtree)])).split(' ')[0] || undefined;
-}
+const notInHistory = (id: string, viewer: string): Refusal =>
+  new Refusal('not_found', `There is no commit ${id} in the history of ${viewer}. Pick one that history lists.`);
 
 export interface Search {
   /** Whose commits are wanted. */
@@ -91,27 +58,46 @@ export interface Search {
   before?: Commit;
 }
 
+/** The root's history is every commit, and needs no index. */
+async function* everyCommit(root: string, from: string): AsyncGenerator<Commit> {
+  for (let [read, next] = [0, from]; read < MAX_SEARCHED && next !== EMPTY_TREE; read += PAGE) {
+    const page = await readCommitsFrom(root, next, PAGE);
+    yield* page;
+    next = page.at(-1)?.base ?? EMPTY_TREE;
+  }
+}
+
 /** Newest first. */
 export async function* commitsOf(root: string, { subtree, viewer, path, before }: Search): AsyncGenerator<Commit> {
-  if (before && isFirst(before)) return;
-  const start = await beforeBirth(root, viewer);
-  const range = [before?.base ?? 'HEAD', ...(start ? [`^${start}`] : [])];
-  const paths = path ? [path] : subtree === ROOT ? [] : [...pathsOf(subtree), ROUTES_FILE];
-  for (let skip = 0; skip < MAX_SEARCHED; skip += PAGE) {
-    const page = await log(root, [`--max-count=${PAGE}`, `--skip=${skip}`, ...range, '--', ...paths]);
-    yield* page.filter((commit) => isVisible(commit, subtree));
-    if (page.length < PAGE) return;
-  }
+  if (subtree === ROOT && !path) return yield* everyCommit(root, before?.base ?? 'HEAD');
+  const index = await historyIndex(root);
+  const end = before && index.placeOf(before.id);
+  if (before && end === undefined) throw notInHistory(shortId(before.id), viewer);
+  const marks = path
+    ? [touched(posix.resolve('/', path).slice(1))]
+    : [...pathsOf(subtree).map(touched), routedWithin(subtree)];
+  const birth = birthOf(index, viewer);
+  const ids = index
+    .find(marks, MAX_SEARCHED, end)
+    .filter((place) => place >= birth)
+    .map((place) => index.idAt(place));
+  for (let read = 0; read < ids.length; read += PAGE)
+    yield* (await readCommits(root, ids.slice(read, read + PAGE))).filter((commit) => isVisible(commit, subtree));
+}
+
+async function isSinceBirth(root: string, { id }: Commit, viewer: string): Promise<boolean> {
+  if (viewer === ROOT) return true;
+  const index = await historyIndex(root);
+  const [place, birth] = [index.placeOf(id), birthOf(index, viewer)];
+  if (place !== undefined) return place >= birth;
+  return birth === 0 || (await gitText(root, ['rev-list', '-1', id, `^${index.idAt(birth - 1)}`])) !== '';
 }
 
 /** A commit of another subtree gets the same answer as one that does not exist. */
 export async function findCommit(root: string, id: string, viewer: string): Promise<Commit> {
-  const [commit] = await log(root, ['-1', `${id}^{commit}`, '--']).catch(() => []);
-  if (commit && isVisible(commit, viewer)) {
-    const start = await beforeBirth(root, viewer);
-    if (!start || (await gitText(root, ['rev-list', '-1', commit.id, `^${start}`]))) return commit;
-  }
-  throw new Refusal('not_found', `There is no commit ${id} in the history of ${viewer}. Pick one that history lists.`);
+  const [commit] = await readCommits(root, [`${id}^{commit}`]).catch(() => []);
+  if (commit && isVisible(commit, viewer) && (await isSinceBirth(root, commit, viewer))) return commit;
+  throw notInHistory(id, viewer);
 }
 
 export function entryOf(commit: Commit, viewer: string): HistoryEntry {
