@@ -1,4 +1,4 @@
-// A whole channel adapter, for Matrix rooms without encryption. docs/adapters.md explains each call.
+// A whole channel adapter, for Matrix rooms without encryption. docs/reference/formats.md explains each call.
 //
 //   [channels.matrix]
 //   command = ["node", "/path/to/matrix.mjs"]

@@ -8,7 +8,7 @@ const INTRODUCTION = `# Commands and actions
 \`NAME\` is an instance. Each action is a command, an MCP tool and \`POST /api/actions/ACTION\`, and its input's fields are the
 command's arguments and flags. \`--help\` describes them, and an action's command also takes \`--json\`.
 
-*Who* is the least role that the sender needs, then the ants that have the action [by default](../permissions.md): the root, the
+*Who* is the least role that the sender needs, then the ants that have the action [by default](../security.md#permissions): the root, the
 tiers down to the one named, or only those that policy grants it. With *asks*, an ant's call waits for an owner's approval.`;
 
 const actions = new Map(FEATURES.flatMap(({ actions = [] }) => actions).map((action) => [action.cli.command, action]));

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { builtInSettings } from '../../src/channels/settings.ts';
 import type { Block } from '../../src/core/block.ts';
 import { FEATURES } from '../../src/daemons/features.ts';
@@ -5,47 +6,61 @@ import { tasksSchema } from '../../src/events/tasks/file.ts';
 import { routesSchema } from '../../src/routing/table.ts';
 import { fieldsOf, fieldTable } from './fields.ts';
 
-/** Each page of the manual, and the top-level keys that it explains. */
+/** Each page or section of the manual, and the top-level keys that it explains. */
 const SETTINGS_EXPLAINED = {
-  api: 'http chat',
-  guarantees: 'turns',
-  organisation: 'routing observe webhooks',
-  permissions: 'approvals',
-  memory: 'people',
-  audit: 'audit',
-  models: 'models',
-  sandbox: 'sandbox web_search',
-  packages: 'skills',
+  'ants#routes': 'routing observe',
+  'audit#anchors': 'audit',
   channels: 'channels',
-  'sign-in': 'oidc caddy daemons',
-  reception: 'sites widget',
+  'channels#letting-people-in': 'people',
+  'channels#your-web-site': 'sites widget',
   editors: 'clients',
-  operating: 'logs metrics traces alerts retention dashboard scheduler invitations egress',
+  'extending#skill-packages': 'skills',
+  models: 'models',
+  'operating#after-a-crash': 'turns',
+  'operating#as-a-service': 'dashboard scheduler invitations egress',
+  'operating#https': 'http caddy',
+  'operating#monitoring': 'logs metrics traces alerts',
+  'operating#retention': 'retention',
+  'operating#sign-in': 'oidc',
+  'reference/formats#chat-links': 'chat',
+  'reference/formats#webhooks': 'webhooks',
+  'reference/formats#your-own-services': 'daemons',
+  'security#network': 'web_search',
+  'security#permissions': 'approvals',
+  'security#the-sandbox': 'sandbox',
 };
 
 const POLICY_EXPLAINED = {
-  permissions: 'grant deny ask unasked owners members observe max_steps max_seconds',
-  outside: 'ask_after_untrusted mcp',
-  engines: 'engine',
-  budgets: 'budget',
+  'ants#memory': 'memory',
   audit: 'audit',
-  models: 'model fallback data',
-  sandbox: 'sandbox public mounts egress',
-  skills: 'skills',
-  tools: 'tools',
-  templates: 'template',
+  'connectors#mcp-servers': 'mcp',
+  'extending#generated-tools': 'tools',
+  'extending#skills': 'skills',
+  'extending#templates': 'template',
+  models: 'model fallback',
+  'models#budgets': 'budget',
+  'models#claude-code-as-the-engine': 'engine',
+  'models#what-a-remote-model-may-see': 'data',
   'products/company-brain': 'convert_documents',
   'products/front-desk': 'desk',
-  memory: 'memory',
+  'security#network': 'egress',
+  'security#permissions': 'grant deny ask unasked owners members observe public max_steps max_seconds',
+  'security#the-sandbox': 'sandbox mounts',
+  'security#untrusted-content': 'ask_after_untrusted',
   supervisor: 'supervisor',
 };
+
+function linkTo(place: string): string {
+  const [page = '', section] = place.split('#');
+  return `[${basename(page)}](../${page}.md${section ? `#${section}` : ''})`;
+}
 
 function tableOf(blocks: Block[], explained: Record<string, string>): string {
   const fields = blocks.flatMap(({ key, schema }) => {
     const page = Object.keys(explained).find((name) => explained[name]?.split(' ').includes(key));
     if (!page) throw new Error(`Say in scripts/reference/configuration.ts which page explains the key ${key}.`);
     return fieldsOf(schema, key).map((field, index) =>
-      index === 0 ? { ...field, description: `[${page}](../${page}.md) ${field.description}`.trim() } : field,
+      index === 0 ? { ...field, description: `${linkTo(page)} ${field.description}`.trim() } : field,
     );
   });
   return fieldTable(fields);
@@ -61,13 +76,13 @@ export function configurationPage(): string {
     '## formicary.toml',
     tableOf(settings ?? [], SETTINGS_EXPLAINED),
     '### Built-in channels',
-    '[Channels](../channels.md#settings) explains the keys that they share, and links to a page for each.',
+    '[Channels](../channels.md) has a guide to each.',
     fieldTable(Object.entries(builtInSettings).flatMap(([name, schema]) => fieldsOf(schema, `channels.${name}`))),
     '## policy/FOLDER.toml',
     "Many keys that show no default come from the folder's ancestors.",
     tableOf(policy ?? [], POLICY_EXPLAINED),
     '## routes.toml',
-    '[Groups, routes and tasks](../organisation.md) explains this file and the next.',
+    '[Shaping your ants](../ants.md#routes) explains this file and the next.',
     fieldTable(fieldsOf(routesSchema)),
     '## tasks/FOLDER.toml',
     fieldTable(fieldsOf(tasksSchema)),

@@ -1,4 +1,4 @@
-// The public adapter protocol, as docs/adapters.md describes it. The host parses whatever an adapter sends.
+// The public adapter protocol, as docs/reference/formats.md describes it. The host parses whatever an adapter sends.
 import { defineCall } from '../core/rpc.ts';
 
 export const PROTOCOL_VERSION = 1;

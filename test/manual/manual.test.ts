@@ -13,7 +13,7 @@ import { NOT_RUN } from './not-run.ts';
 import { PAGES } from './pages.ts';
 
 const ENTRIES = allCommands(FEATURES);
-const WRITTEN = PAGES.filter(({ path }) => !path.startsWith('docs/reference/'));
+const WRITTEN = PAGES.filter(({ text }) => !text.startsWith('<!-- Written by'));
 
 /** Each use of our two programs in a line of shell, as its words. */
 function callsIn(line: string): string[][] {
@@ -158,5 +158,5 @@ test('these checks find a wrong verb, flag, operand, key, file and heading', () 
   expect(problemOfToml('denny = ["bash"]')).toContain('denny');
   expect(problemOfToml('# formicary.toml\ndeny = ["bash"]')).toContain('deny');
   expect(problemOfLink('README.md', 'docs/none.md')).toContain('file');
-  expect(problemOfLink('README.md', 'docs/install.md#none')).toContain('heading');
+  expect(problemOfLink('README.md', 'docs/start.md#none')).toContain('heading');
 });

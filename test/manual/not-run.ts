@@ -1,6 +1,6 @@
 /** The commands in the manual's shell blocks that commands.full.test.ts leaves out. It runs every other one. */
 export const NOT_RUN: { command: RegExp; why: string; coveredBy?: string }[] = [
-  { command: /^npm (start|pack)\b/, why: 'installs from the registry', coveredBy: 'test/install/fresh.full.test.ts' },
+  { command: /^npm (start|ci)\b/, why: 'installs from the registry', coveredBy: 'test/install/fresh.full.test.ts' },
   { command: /^npm test$/, why: 'is this suite', coveredBy: 'scripts/test.js' },
   { command: /^npm run faults\b/, why: 'takes many minutes', coveredBy: 'test/faults/faults.test.ts' },
   {
@@ -8,8 +8,6 @@ export const NOT_RUN: { command: RegExp; why: string; coveredBy?: string }[] = [
     why: 'takes minutes; its properties are tested',
     coveredBy: 'test/parsers/parsers.test.ts',
   },
-  { command: /^npm run build && npx vitest /, why: 'is a test', coveredBy: 'test/channels/conformance.test.ts' },
-  { command: /^ant scout$/, why: 'needs a terminal', coveredBy: 'test/clients/ant.test.ts' },
   { command: /^formicary model demo connect$/, why: 'needs a terminal', coveredBy: 'test/broker/wizard.test.ts' },
   {
     command: /^formicary engine install claude-code$/,
@@ -23,6 +21,5 @@ export const NOT_RUN: { command: RegExp; why: string; coveredBy?: string }[] = [
   },
   { command: /^docker (build|export) /, why: 'needs Docker', coveredBy: 'test/sandbox/dockerfile.full.test.ts' },
   { command: /^guest\/build\.sh /, why: 'needs an exported image', coveredBy: 'test/sandbox/vm.full.test.ts' },
-  { command: /^openssl ts /, why: 'needs a timestamp authority', coveredBy: 'test/audit/anchors.test.ts' },
   { command: /^tailscale /, why: 'needs an account; its page says that it was not tried' },
 ];

@@ -8,7 +8,7 @@ test.each(Object.entries(referencePages()))('%s is what the action table and the
 });
 
 test('the page that the reference names for a key shows that key', () => {
-  const rows = readFileSync('docs/reference/configuration.md', 'utf8').matchAll(/^\| `(\w+).*\]\(\.\.\/(\S+)\)/gm);
+  const rows = readFileSync('docs/reference/configuration.md', 'utf8').matchAll(/^\| `(\w+).*\]\(\.\.\/(\S+\.md)/gm);
   const silent = [...rows].filter(([, key, file]) => {
     const { spans, blocks } = PAGES.find(({ path }) => path === `docs/${file}`);
     return ![...spans, ...blocks.map(({ text }) => text)].some((code) => new RegExp(`\\b${key}\\b`).test(code));

@@ -16,7 +16,7 @@ import { telegram } from '../channels/platforms/telegram.ts';
 import { twilio } from '../channels/platforms/twilio.ts';
 import { requireOAuth } from '../connectors/emulators.ts';
 import { started } from '../connectors/support.ts';
-import { author, commitAll, skillText } from '../packages/support.ts';
+import { commitAll, skillText } from '../packages/support.ts';
 import { docx, pdf } from '../support/documents.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { freePort, MODEL_KEY } from '../support/site.ts';
@@ -52,23 +52,43 @@ async function emulateStripeAccount(stage: Stage): Promise<void> {
   stage.swap(/connect demo stripe .*/, `$& --url ${url} <<< ${secret}`);
 }
 
+/** A skill with the page's cases, and the page's package with a registry to publish it in. */
+function offerSkills(stage: Stage, page): void {
+  stage.site.write('groups/acme/skills/returns/SKILL.md', skillText('returns', 'Within 30 days.'));
+  stage.site.write('groups/acme/skills/returns/evals.toml', example(page, '[[case]]'));
+  const usual = stage.answer;
+  stage.before('eval', () => {
+    stage.answer = ({ toolResults }) =>
+      toolResults[0] ?? { tool: 'read_file', input: { path: 'skills/returns/SKILL.md' } };
+  });
+  stage.before('skill pack', () => (stage.answer = usual));
+  stage.files({
+    'invoice/skill.toml': example(page, '[commands]'),
+    'invoice/SKILL.md': skillText('invoice'),
+    'invoice/render.py': 'print("An invoice")',
+    'skills/index.toml': '',
+  });
+  stage.before('registry add', () => commitAll(stage.site, join(stage.here, 'skills')));
+  stage.swap('https://git.example.com/acme/skills.git', join(stage.here, 'skills'));
+}
+
+function offerNextTemplate(stage: Stage): void {
+  stage.before('diff me', () => {
+    const next = join(stage.site.root, 'templates/reality/1.1.0');
+    cpSync('templates/reality/1.0.0', next, { recursive: true });
+    stage.site.write('templates/reality/1.1.0/PERSONA.md', `${readFileSync(join(next, 'PERSONA.md'))}\nBe brief.\n`);
+  });
+  stage.swap('CODE', () => stage.latest(/--accept (\S+)/));
+}
+
 const inGroups =
   (...folders: string[]) =>
   (stage: Stage) =>
     stage.given(folders);
 
-const channelPage =
-  (...folders: string[]) =>
-  async (stage: Stage) => {
-    await stage.given(folders);
-    goPublic(stage);
-    emulateChannels(stage);
-  };
-
 /** The instance that a page's commands name, where that is not `demo`. */
 export const INSTANCES = {
   'README.md': 'work',
-  'docs/install.md': 'shop',
   'docs/postgres.md': 'shop',
   'docs/scaling.md': 'shop',
 };
@@ -81,7 +101,10 @@ export const SCENES: Record<string, (stage: Stage, page) => unknown> = {
     await stage.given([], { flags: '--template slack-team' });
     emulateChannels(stage);
   },
-  'docs/install.md': () => undefined,
+  'docs/start.md'(stage) {
+    stage.files({ 'key.txt': MODEL_KEY });
+    stage.swap('https://api.anthropic.com', `${stage.model.origin} --api anthropic`);
+  },
   'docs/concepts.md': (stage) => stage.prints('explain', /den(y|ied)/i),
 
   'docs/products/slack-team.md': emulateChannels,
@@ -107,163 +130,96 @@ export const SCENES: Record<string, (stage: Stage, page) => unknown> = {
     stage.prints('slots', '09:00');
   },
 
-  'docs/channels.md': channelPage('corp/sales', 'corp/eng'),
-  'docs/channels/slack.md': channelPage(),
-  'docs/channels/telegram.md': channelPage(),
-  'docs/channels/discord.md': channelPage(),
-  'docs/channels/email.md': channelPage('acme/support'),
-  'docs/channels/twilio.md': channelPage(),
-
-  async 'docs/ant.md'(stage) {
-    Object.assign(stage.site.env, { ANT_MODEL_URL: stage.model.url, ANT_MODEL: 'scripted' });
-    stage.files({ '/src/shop/index.js': '', 'notes.txt': 'Before' });
-    await stage.run('git init -q && git add notes.txt && echo After > notes.txt');
-    stage.prints(/ant scout -p/, 'Noted.');
-  },
-  async 'docs/api.md'(stage) {
+  async 'docs/ants.md'(stage) {
     await stage.given();
-    stage.site.env.LINK = await stage.site.link('main');
-    stage.prints('curl', '"status":"done"');
+    stage.prints('recall', 'We close on Mondays');
+    stage.before('forget', () => stage.site.write('groups/corp/users/telegram-123/notes.md', 'Likes plums.'));
+    stage.before('filter-repo', () => stage.stop());
+    stage.swap(/^git /, 'cd $FORMICARY_HOME/demo && git ');
+    stage.swap(/filter-repo .*/, '$& && test -z "$(git log --all --oneline -- "*telegram-123*")"');
+    stage.before('history', () => stage.run('formicary run demo'));
+    stage.swap('3f9c2a1b7e', async (line) => {
+      await stage.site.act('remember', { folder: 'corp', text: line });
+      return stage.site.git('rev-parse', '--short=10', 'HEAD');
+    });
   },
   async 'docs/audit.md'(stage) {
-    await stage.given(['acme/billing'], { settings: '[audit]\ncheckpoint_seconds = 1\nanchor_seconds = 1' });
+    await stage.given(['acme/billing']);
     for (let turn = 0; turn < 16; turn++) await stage.site.say('acme/billing', 'I was charged twice');
     stage.files({ 'stricter.toml': 'deny = ["bash"]' });
     stage.before('./april --key', () => stage.run('formicary audit demo export acme ./april'));
-    stage.before('/mnt/anchors', async () => {
-      await expect.poll(() => stage.site.exists('store/anchors/acme')).toBe(true);
-      cpSync(join(stage.site.root, 'store/anchors'), join(stage.site.scratch, 'mnt/anchors'), { recursive: true });
-      await stage.run('rm -r april && formicary audit demo export acme ./april');
-    });
     stage.prints('tail', 'I was charged twice');
   },
-  'docs/budgets.md': inGroups('corp'),
+  async 'docs/channels.md'(stage) {
+    await stage.given(['acme/support']);
+    goPublic(stage);
+    emulateChannels(stage);
+    typeSecret(stage, /TWILIO_AUTH_TOKEN/);
+    stage.swap('https://shop.example.com', (await service()).url);
+    stage.site.write('groups/acme/work/site/index.html', '<h1>Plums</h1>');
+    stage.before('waiting', async () => {
+      const platform = await telegram();
+      const secrets = platform.secrets.TELEGRAM_BOT_TOKEN;
+      await stage.site.act('remove_channel', { channel: 'telegram' });
+      await stage.site.act('connect_channel', { channel: 'telegram', settings: platform.settings, secrets });
+      await stage.site.act('add_route', { match: 'platform=telegram', target: 'acme/support' });
+      platform.say(23, 'May I come in?');
+      await expect.poll(async () => JSON.stringify(await stage.site.act('list_waiting'))).toContain('telegram:123');
+    });
+  },
   async 'docs/connectors.md'(stage) {
     await stage.given(['shop']);
     await emulateStripeAccount(stage);
     typeSecret(stage, /webhook stripe .*/);
+    stage.files({ 'token.txt': SECRET });
+    stage.swap('https://api.crm.example', (await service()).url);
+    const server = await mcpService([{ name: 'search', inputSchema: { type: 'object' } }]);
+    stage.swap('https://mcp.crm.example/mcp', server.url);
+    stage.swap('CODE', () => stage.latest(/consent \S+ crm (\S+)/));
   },
-  'docs/dashboard.md': inGroups('acme/billing'),
   'docs/editors.md': inGroups('corp'),
-  async 'docs/history.md'(stage) {
+  async 'docs/extending.md'(stage, page) {
     await stage.given(['acme']);
-    stage.swap('git revert', 'cd $FORMICARY_HOME/demo && git revert');
-    stage.swap('3f9c2a1b7e', async (line) => {
-      await stage.site.act('remember', { folder: 'acme', text: line });
-      return stage.site.git('rev-parse', '--short=10', 'HEAD');
-    });
-  },
-  async 'docs/import.md'(stage) {
-    await stage.given(['corp']);
-    stage.files({
-      '/.openclaw/workspace/SOUL.md': 'Be kind.',
-      '/.openclaw/workspace/AGENTS.md': 'Read first.',
-      '/srv/data/arizuko_old/groups/sales/PERSONA.md': 'You sell.',
-      'app/CLAUDE.md': 'Run the tests.',
-    });
-  },
-  async 'docs/memory.md'(stage) {
-    await stage.given(['acme']);
-    stage.site.write('groups/acme/users/telegram-123/notes.md', 'Likes plums.');
-    stage.prints('recall', 'We close on Mondays');
-    stage.before('filter-repo', () => stage.stop());
-    stage.swap('git filter-repo', 'cd $FORMICARY_HOME/demo && $&');
-    stage.swap(/filter-repo .*/, '$& && test -z "$(git log --all --oneline -- "*telegram-123*")"');
+    offerSkills(stage, page);
+    stage.prints('tool demo run', '60');
+    offerNextTemplate(stage);
+    stage.files({ '/.openclaw/workspace/SOUL.md': 'Be kind.', '/.openclaw/workspace/AGENTS.md': 'Read first.' });
+    Object.assign(stage.site.env, { ANT_MODEL_URL: stage.model.url, ANT_MODEL: 'scripted' });
+    stage.prints('ant scout -p', 'Noted.');
+    stage.site.env.LINK = await stage.site.link('main');
+    stage.prints('curl', '"status":"done"');
   },
   async 'docs/models.md'(stage) {
     await stage.given(['corp/sales']);
-    stage.files({ 'key.txt': MODEL_KEY });
-    stage.swap('https://api.anthropic.com', `${stage.model.origin} --api anthropic`);
     stage.swap('http://127.0.0.1:11434', (await ollama()).url);
   },
   async 'docs/operating.md'(stage) {
     await stage.given(['acme']);
     stage.files({ 'passphrase.txt': SECRET, '/mnt/backups/.keep': '' });
+    typeSecret(stage, /host\/oidc/);
     await stage.run('formicary create other');
     await stage.run('git init -q --bare -b main ~/ants.git');
     stage.swap('git@example.com:ops/ants.git', '~/ants.git');
     stage.swap('formicary check', 'git clone -q ~/ants.git checkout && cd checkout && $&');
   },
-  'docs/organisation.md': inGroups(),
-  async 'docs/outside.md'(stage) {
-    await stage.given(['corp/sales', 'corp/eng']);
-    stage.files({ 'token.txt': SECRET, 'key.txt': SECRET, '/srv/notes-server/server.js': '' });
-    stage.swap(
-      'https://mcp.crm.example/mcp',
-      (await mcpService([{ name: 'search', inputSchema: { type: 'object' } }])).url,
-    );
-    stage.swap('CODE', () => stage.latest(/consent \S+ crm (\S+)/));
-  },
-  async 'docs/packages.md'(stage, page) {
-    await stage.given(['acme/billing']);
-    const registry = join(stage.site.scratch, 'registry');
-    stage.files({
-      'invoice/skill.toml': example(page, '[commands]'),
-      'invoice/SKILL.md': skillText('invoice'),
-      'invoice/render.py': 'print("An invoice")',
-      '/registry/index.toml': '',
-      'skills/index.toml': '',
-    });
-    for (const source of [author(stage.site, 'money@1.0.0'), './invoice'])
-      await stage.run(`formicary skill pack ${source} --registry ${registry}`);
-    commitAll(stage.site, registry);
-    stage.swap('https://git.example.com/acme/skills.git', registry);
-    stage.site.write('groups/acme/skills/returns/SKILL.md', skillText('returns', 'Within 30 days.'));
-    stage.site.write('groups/acme/skills/returns/evals.toml', example(page, '[[case]]'));
-    stage.answer = ({ toolResults }) =>
-      toolResults[0] ?? { tool: 'read_file', input: { path: 'skills/returns/SKILL.md' } };
-  },
-  'docs/permissions.md': inGroups('corp/sales'),
   async 'docs/postgres.md'(stage) {
     await stage.given([], { running: false });
     const server = await postgres();
     stage.before('url.txt', async () => stage.files({ 'url.txt': await server.createDatabase() }));
     stage.before('create shop', () => rmSync(stage.site.root, { recursive: true }));
   },
-  async 'docs/reception.md'(stage) {
-    await stage.given(['corp/sales']);
-    goPublic(stage);
-    const platform = await telegram();
-    const secrets = platform.secrets.TELEGRAM_BOT_TOKEN;
-    await stage.site.act('connect_channel', { channel: 'telegram', settings: platform.settings, secrets });
-    await stage.site.act('add_route', { match: 'platform=telegram', target: 'corp/sales' });
-    platform.say(23, 'May I come in?');
-    await expect.poll(async () => JSON.stringify(await stage.site.act('list_waiting'))).toContain('telegram:123');
-    stage.swap('https://shop.example.com', (await service()).url);
-    typeSecret(stage, /TWILIO_AUTH_TOKEN/);
-    stage.site.write('groups/corp/work/site/index.html', '<h1>Plums</h1>');
-  },
-  async 'docs/sandbox.md'(stage) {
-    await stage.given(['shop']);
-    stage.files({ '/srv/documents/prices.md': '' });
-    const { url } = await service();
-    stage.swap('curl example.com', `curl --noproxy "" ${url}`);
-    stage.prints('curl', 'not on the egress allowlist of main');
-  },
   async 'docs/scaling.md'(stage) {
     stage.site.env.FORMICARY_DATABASE_URL = await (await postgres()).createDatabase();
     await stage.given([], { running: false });
     stage.swap(/10\.0\.0\.\d+:\d+/, async () => `127.0.0.1:${await freePort()} --port ${await freePort()}`);
   },
-  async 'docs/secrets.md'(stage) {
+  async 'docs/security.md'(stage) {
     await stage.given(['corp/sales']);
-    stage.files({ 'token.txt': SECRET });
-    stage.swap('https://api.crm.example', (await service()).url);
+    stage.files({ '/srv/documents/prices.md': '' });
+    stage.swap('curl example.com', `curl --noproxy "" ${(await service()).url}`);
+    stage.prints('curl', 'not on the egress allowlist of main');
   },
-  async 'docs/sign-in.md'(stage) {
-    await stage.given(['acme']);
-    typeSecret(stage, /host\/oidc/);
-  },
-  'docs/templates.md'(stage) {
-    stage.before('diff me', () => {
-      const next = join(stage.site.root, 'templates/reality/1.1.0');
-      cpSync('templates/reality/1.0.0', next, { recursive: true });
-      stage.site.write('templates/reality/1.1.0/PERSONA.md', `${readFileSync(join(next, 'PERSONA.md'))}\nBe brief.\n`);
-    });
-    stage.swap('CODE', () => stage.latest(/--accept (\S+)/));
-    stage.before('./coach', () => stage.run('cp -r $FORMICARY_HOME/demo/templates/coach .'));
-  },
-  async 'docs/tools.md'(stage, page) {
+  async 'docs/reference/formats.md'(stage, page) {
     await stage.given();
     stage.files({
       'show/main.wasm': await assemble(example(page, '(module')),
@@ -271,7 +227,6 @@ export const SCENES: Record<string, (stage: Stage, page) => unknown> = {
       'show/SKILL.md': skillText('show'),
     });
     stage.site.write('groups/main/facts/prices.md', 'Plums are 3.');
-    stage.prints('tool demo run', '60');
     stage.prints('skill demo run', 'Plums are 3.');
   },
 };

@@ -38,7 +38,7 @@ async function checkSkills(services: Services): Promise<Check[]> {
     for (const problem of (await catalogOf(services, folder)).problems) {
       const isPackage = [...faults.keys()].some((name) => problem.file.endsWith(`/skills/${name}`));
       const update = `formicary skill ${services.layout.name} update ${folder}`;
-      warn(describeProblem(problem), isPackage ? update : `Edit ${problem.file}; docs/skills.md shows the format.`);
+      warn(describeProblem(problem), isPackage ? update : `Edit ${problem.file}; docs/extending.md shows the format.`);
     }
     const failure = await migrationFailure(services, folder);
     if (failure) warn(failure, `formicary skill ${services.layout.name} migrate ${folder}`);
