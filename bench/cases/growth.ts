@@ -1,7 +1,6 @@
 // An instance of the usual size beside one ten times as large. BENCH_SCALE=0.1 gives a quick look.
 import { execFileSync } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
@@ -17,7 +16,7 @@ const GROUPS_IN_A_WORLD = 10;
 const ANT = 'w0';
 
 type Size = typeof USUAL;
-type Instance = { site: Site; size: Size } & Record<'ready' | 'early' | 'idle', number>;
+type Instance = { site: Site; size: Size } & Record<'ready' | 'early' | 'idle' | 'indexing', number>;
 
 /** Work that concerns one ant must not notice the rest. Work on all of it may grow as it does. */
 const FLAT: Target = { atMost: 2 };
@@ -84,6 +83,7 @@ export default async function run(report: Report): Promise<void> {
     if (outcome.text !== 'Hello.') throw new Error(`A turn went wrong: ${JSON.stringify(outcome)}`);
   }
   const search = (site: Site): Promise<unknown> => site.act('find_messages', { folder: ANT, query: 'order 7' });
+  const history = (site: Site): Promise<unknown> => site.act('history', { folder: 'w1' });
 
   async function instance(times: number): Promise<Instance> {
     const size = Object.fromEntries(Object.entries(USUAL).map(([name, count]) => [name, count * times * SCALE]));
@@ -91,6 +91,7 @@ export default async function run(report: Report): Promise<void> {
     report.onEnd(() => site.remove());
     addGroupsAndCommits(site, size);
     await site.start();
+    const indexing = await time(() => history(site));
     await turn(site, 'hello', 'first');
     await site.stop();
     addMessages(site, size);
@@ -105,7 +106,7 @@ export default async function run(report: Report): Promise<void> {
     const early = percentile(await sample(20, (round) => turn(site, 'hello', `early-${round}`)), 50);
     await compared;
     await sleep(15_000);
-    return { site, size, ready, early, idle: residentMiB(site.process.pid) };
+    return { site, size, ready, early, indexing, idle: residentMiB(site.process.pid) };
   }
   const both = [await instance(1), await instance(10)];
 
@@ -114,7 +115,7 @@ export default async function run(report: Report): Promise<void> {
     report.figure(`${name}, ten times that`, large, unit);
     report.figure(`${name}, growth`, large / usual, 'times', target);
   }
-  const ofBoth = (figure: 'ready' | 'early' | 'idle'): number[] => both.map((one) => one[figure]);
+  const ofBoth = (figure: 'ready' | 'early' | 'idle' | 'indexing'): number[] => both.map((one) => one[figure]);
   compare('start to ready', ofBoth('ready'), 'ms', LINEAR);
   compare('plain turn just after the start', ofBoth('early'), 'ms', FLAT);
   compare('idle memory', ofBoth('idle'), 'MiB', FLAT);
@@ -124,14 +125,7 @@ export default async function run(report: Report): Promise<void> {
   compare('search of messages', await inTurn(search), 'ms', FLAT);
   // Git rewrites its index whole.
   compare('turn that commits', await inTurn((site, round) => turn(site, 'write', `write-${round}`)), 'ms', LINEAR);
-  const history = (site: Site): Promise<unknown> => site.act('history', { folder: 'w1' });
-  const indexing: number[] = [];
-  for (const { site } of both) {
-    await history(site);
-    rmSync(join(site.root, '.git/formicary-history'));
-    indexing.push(await time(() => history(site)));
-  }
-  compare('indexing the whole history', indexing, 'ms');
+  compare('indexing the whole history, once', ofBoth('indexing'), 'ms');
   compare('history', await inTurn(history), 'ms', FLAT);
   const status: number[] = [];
   for (const { site } of both) status.push(percentile(await sample(3, () => site.act('status'), 1), 50));

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Feature } from '../../instance/feature.ts';
 import type { Services } from '../../instance/services.ts';
 import { readHead } from './head.ts';
-import { historyIndex } from './history-index.ts';
+import { searchHistory } from './history-index.ts';
 
 const LOOK_EVERY_MS = 60_000;
 
@@ -11,7 +11,7 @@ async function keepUp({ layout, log }: Services, signal: AbortSignal): Promise<v
   while (await sleep(LOOK_EVERY_MS, true, { signal, ref: false }).catch(() => false)) {
     try {
       const { commit } = readHead(layout.root);
-      if (commit !== indexed) await historyIndex(layout.root, signal);
+      if (commit !== indexed) await searchHistory(layout.root, () => undefined, signal);
       indexed = commit;
     } catch (err) {
       log.debug({ err }, 'the index of the history is behind');

@@ -6,7 +6,7 @@ import { isAtOrBelow, isWithin, ROOT } from '../../core/folder.ts';
 import { policyFile, ROUTES_FILE } from '../../core/layout.ts';
 import { oneLine } from '../../core/text.ts';
 import { type Commit, EMPTY_TREE, makerOf, readCommits, readCommitsFrom, trailer } from './history-commit.ts';
-import { added, type HistoryIndex, historyIndex, routedWithin, touched } from './history-index.ts';
+import { added, type HistoryIndex, routedWithin, searchHistory, touched } from './history-index.ts';
 import { gitText } from './run.ts';
 
 export { type Commit, EMPTY_TREE, trailer };
@@ -70,27 +70,25 @@ async function* everyCommit(root: string, from: string): AsyncGenerator<Commit> 
 /** Newest first. */
 export async function* commitsOf(root: string, { subtree, viewer, path, before }: Search): AsyncGenerator<Commit> {
   if (subtree === ROOT && !path) return yield* everyCommit(root, before?.base ?? 'HEAD');
-  const index = await historyIndex(root);
-  const end = before && index.placeOf(before.id);
-  if (before && end === undefined) throw notInHistory(shortId(before.id), viewer);
   const marks = path
     ? [touched(posix.resolve('/', path).slice(1))]
     : [...pathsOf(subtree).map(touched), routedWithin(subtree)];
-  const birth = birthOf(index, viewer);
-  const ids = index
-    .find(marks, MAX_SEARCHED, end)
-    .filter((place) => place >= birth)
-    .map((place) => index.idAt(place));
+  const ids = await searchHistory(root, (index) => {
+    const [birth, end] = [birthOf(index, viewer), before && index.placeOf(before.id)];
+    if (before && end === undefined) throw notInHistory(shortId(before.id), viewer);
+    return index.find(marks, MAX_SEARCHED, end).flatMap((place) => (place >= birth ? index.idAt(place) : []));
+  });
   for (let read = 0; read < ids.length; read += PAGE)
     yield* (await readCommits(root, ids.slice(read, read + PAGE))).filter((commit) => isVisible(commit, subtree));
 }
 
 async function isSinceBirth(root: string, { id }: Commit, viewer: string): Promise<boolean> {
   if (viewer === ROOT) return true;
-  const index = await historyIndex(root);
-  const [place, birth] = [index.placeOf(id), birthOf(index, viewer)];
-  if (place !== undefined) return place >= birth;
-  return birth === 0 || (await gitText(root, ['rev-list', '-1', id, `^${index.idAt(birth - 1)}`])) !== '';
+  return searchHistory(root, (index) => {
+    const [place, birth] = [index.placeOf(id), birthOf(index, viewer)];
+    if (place !== undefined || birth === 0) return (place ?? 0) >= birth;
+    return gitText(root, ['rev-list', '-1', id, `^${index.idAt(birth - 1)}`]).then(Boolean);
+  });
 }
 
 /** A commit of another subtree gets the same answer as one that does not exist. */
