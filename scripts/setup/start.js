@@ -9,7 +9,8 @@ import { ensureSystemPackages, isMissing } from './system.js';
 function proveSandbox(name) {
   const checks = formicary('sandbox', name, 'check');
   for (const { state, detail, fix } of checks) step(`Sandbox ${state}: ${detail}${fix ? `\n  Fix: ${fix}` : ''}`);
-  if (checks.some(({ state }) => state === 'failed')) step('Until that is fixed, agents can talk but run no command');
+  if (checks.some((check) => check.name === 'sandbox' && check.state === 'failed'))
+    step('Until that is fixed, agents can talk but run no command');
 }
 
 const given = process.argv.slice(2);

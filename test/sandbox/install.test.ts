@@ -1,13 +1,16 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import {
   chmodSync,
   chownSync,
   cpSync,
   existsSync,
+  mkdirSync,
+  mkdtempSync,
   readdirSync,
   readFileSync,
   realpathSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -81,6 +84,33 @@ test.runIf(process.getuid() === 0)('an ordinary user whose id is not 1000 gets t
   expect(String(execFileSync('git', ['-C', site.root, 'show', 'HEAD:groups/acme/a.md'], user))).toBe('first\n');
   expect(await site.act('bash', { folder: 'acme', command: 'node -p process.execPath' })).toBe('/opt/node/bin/node');
   expect(writableByAll(site.root)).toBe('');
+});
+
+test('doctor tries Node in the sandbox, and finds one that needs a library from outside it', async () => {
+  const site = new Site(await freePort());
+  onTestFinished(() => site.remove());
+  const formicary = (node: string, command: string) =>
+    spawnSync(node, [packageFile('dist/formicary.js'), command, site.name], { env: site.env, encoding: 'utf8' });
+  formicary(process.execPath, 'create');
+  expect(formicary(process.execPath, 'doctor').stdout).toContain(`Node ${process.version} runs in bubblewrap`);
+
+  // A copy of this Node that asks for one library by a path, which is as long as the name that it replaces.
+  const prefix = mkdtempSync('/tmp/');
+  onTestFinished(() => rmSync(prefix, { recursive: true }));
+  const program = readFileSync(process.execPath);
+  const loaded = readFileSync('/proc/self/maps', 'utf8');
+  const [path, name] = /\/\S+\/(libnode\.so\.\d+)\S*/.exec(loaded) ?? /\/\S+\/(libstdc\+\+\.so\.6)\S*/.exec(loaded);
+  symlinkSync(path, `${prefix}/cc`);
+  program.write(`${prefix}/cc`, program.indexOf(name));
+  mkdirSync(`${prefix}/bin`);
+  writeFileSync(`${prefix}/bin/node`, program, { mode: 0o755 });
+  for (const path of librariesOfNode()) cpSync(realpathSync(path), join(prefix, 'lib', basename(path)));
+  chmodSync(prefix, 0o755);
+
+  const { status, stdout } = formicary(`${prefix}/bin/node`, 'doctor');
+  expect(stdout).toContain('bubblewrap starts in');
+  expect(stdout).toMatch(new RegExp(`Node fails in bubblewrap.*${prefix}/cc.*in place of ${prefix}/bin/node`, 's'));
+  expect(status).toBe(1);
 });
 
 test('with no sandbox, bash is refused with the fix, and the file tools keep to the same walls', async () => {

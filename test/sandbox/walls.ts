@@ -16,7 +16,8 @@ export function wallSuite(backend: string, settings: () => string = () => '', tu
 
   test('the check finds that it works, and says how long it takes to start', async ({ annotate }) => {
     const { site } = await start(['probe']);
-    const [check] = await site.act('check_sandbox', {});
+    const [check, ...others] = await site.act('check_sandbox', {});
+    expect(others).toContainEqual(expect.objectContaining({ name: 'node in sandbox', state: 'ok' }));
     expect(check).toMatchObject({ state: 'ok', detail: expect.stringContaining(`${backend} starts in`) });
     await annotate(check.detail);
   });

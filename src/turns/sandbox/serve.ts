@@ -1,9 +1,10 @@
 // runed's side: it builds the sandboxes that routd plans, and knows nothing of roles or policy.
-import { messageOf, Refusal } from '../../core/errors.ts';
+import { Refusal } from '../../core/errors.ts';
 import type { Daemon } from '../../daemons/child.ts';
-import type { Check, Mount } from '../../instance/feature.ts';
+import type { Mount } from '../../instance/feature.ts';
 import type { Backend, SandboxProcess } from './backends/backend.ts';
 import { bubblewrap } from './backends/bubblewrap.ts';
+import { probe } from './probe.ts';
 import {
   type BackendName,
   closeSandbox,
@@ -28,22 +29,6 @@ export interface Sandboxes {
 interface Extra {
   env?: Record<string, string>;
   mounts?: Mount[];
-}
-
-async function probe(plan: Plan, backend: Backend): Promise<Check[]> {
-  const name = plan.backend;
-  const started = performance.now();
-  try {
-    const shell = await backend.launch(plan, SHELL);
-    await awaitShell(shell, backend);
-    const detail = `${name} starts in ${Math.round(performance.now() - started)} ms`;
-    shell.kill();
-    await shell.exited;
-    return [{ name: 'sandbox', state: 'ok', detail }, backend.limits()];
-  } catch (error) {
-    const detail = `${name} does not work, so ants cannot run commands.`;
-    return [{ name: 'sandbox', state: 'failed', detail, fix: messageOf(error) }];
-  }
 }
 
 export function serveSandboxes({ layout, routd }: Daemon): Sandboxes {
