@@ -3,6 +3,10 @@ import { builtInSettings } from '../../src/channels/settings.ts';
 import type { Block } from '../../src/core/block.ts';
 import { FEATURES } from '../../src/daemons/features.ts';
 import { tasksSchema } from '../../src/events/tasks/file.ts';
+import { casesSchema } from '../../src/packages/skills/cases.ts';
+import { manifestSchema as skillSchema } from '../../src/packages/skills/manifest.ts';
+import { indexSchema } from '../../src/packages/skills/registry.ts';
+import { manifestSchema as templateSchema } from '../../src/packages/templates/catalog.ts';
 import { routesSchema } from '../../src/routing/table.ts';
 import { fieldsOf, fieldTable } from './fields.ts';
 
@@ -50,6 +54,13 @@ const POLICY_EXPLAINED = {
   supervisor: 'supervisor',
 };
 
+const EXTENSION_FILES = {
+  'skill.toml': skillSchema,
+  'evals.toml': casesSchema,
+  "A registry's index.toml": indexSchema,
+  'template.toml': templateSchema,
+};
+
 function linkTo(place: string): string {
   const [page = '', section] = place.split('#');
   return `[${basename(page)}](../${page}.md${section ? `#${section}` : ''})`;
@@ -86,5 +97,6 @@ export function configurationPage(): string {
     fieldTable(fieldsOf(routesSchema)),
     '## tasks/FOLDER.toml',
     fieldTable(fieldsOf(tasksSchema)),
+    ...Object.entries(EXTENSION_FILES).flatMap(([file, schema]) => [`## ${file}`, fieldTable(fieldsOf(schema))]),
   ].join('\n\n');
 }

@@ -24,7 +24,7 @@ const part = (schema: unknown): Schema | undefined => (typeof schema === 'object
 
 function typeOf(schema: Schema): string {
   const choices = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
-  if (choices) return choices.map((choice) => code(String(choice))).join(', ');
+  if (choices) return choices.map((choice) => code(String(choice) || '""')).join(', ');
   const either = schema.anyOf ?? schema.oneOf;
   if (either) return [...new Set(either.map(typeOf))].join(' or ');
   if (schema.type === 'array') return `list of ${typeOf(part(schema.items) ?? {})}`;

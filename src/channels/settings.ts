@@ -9,8 +9,7 @@ const address = (standard: string): z.ZodType<string> =>
 
 const common = {
   enabled: z.boolean().default(true),
-  /** Whether a slow answer is shown while it is written, where the platform can edit a message. */
-  stream: z.boolean().default(true),
+  stream: z.boolean().default(true).describe('Show a slow answer as it is written, where the platform can'),
   /** Where a platform previews links whatever it is told, only links to these hosts stay links. */
   link_hosts: z.array(z.string().toLowerCase()).default([]),
 };
@@ -24,8 +23,12 @@ const twilio = z.strictObject({
     .string()
     .regex(/^AC[0-9a-f]{32}$/i, 'An account SID is AC and 32 hex digits. Copy it from the console.'),
   number: z.string().regex(/^\+[1-9]\d{4,14}$/, 'Write the number with its country code, such as "+15551234567".'),
-  /** Seconds between looks for messages that no webhook brought. */
-  poll_seconds: z.number().min(1).max(3600).optional(),
+  poll_seconds: z
+    .number()
+    .min(1)
+    .max(3600)
+    .optional()
+    .describe('Between looks for what no webhook brought; by default 60, or 10 with no webhook'),
 });
 
 export const builtInSettings = {
@@ -43,14 +46,17 @@ export const builtInSettings = {
   email: z.strictObject({
     ...common,
     address: z.email('Write the address that people write to, such as help@example.com.').toLowerCase(),
-    user: z.string().min(1).optional(),
+    user: z.string().min(1).optional().describe('By default the address'),
     imap_host: z.string().min(1),
     imap_port: port.default(993),
     smtp_host: z.string().min(1),
     smtp_port: port.default(465),
     mailbox: z.string().min(1).default('INBOX'),
-    /** The name that the receiving server gives itself in Authentication-Results. */
-    verified_by: z.string().toLowerCase().optional(),
+    verified_by: z
+      .string()
+      .toLowerCase()
+      .optional()
+      .describe("The first word of your server's Authentication-Results header"),
   }),
   // Caller ids can be forged, so a text message alone is no proof of an owner.
   sms: twilio.extend({ max_role: z.enum(['guest', 'member', 'owner']).default('member') }),

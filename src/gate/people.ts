@@ -11,7 +11,13 @@ import type { Turn } from '../turns/turn.ts';
 import type { Caller } from './caller.ts';
 
 /** In formicary.toml: the addresses that belong to one person. They share roles and memory. */
-export const peopleBlock = defineBlock('people', z.record(z.string(), z.array(jid).min(1)).default({}));
+export const peopleBlock = defineBlock(
+  'people',
+  z
+    .record(z.string(), z.array(jid).min(1))
+    .default({})
+    .describe("One person's addresses. Memory is kept under the first"),
+);
 
 /** In a policy file: who holds a role for this folder and all below it. */
 export const ownersBlock = defineBlock('owners', z.array(jid).default([]));

@@ -14,7 +14,7 @@ export const httpBlock = defineBlock(
     .strictObject({
       host: z.string().min(1).default('127.0.0.1'),
       port: portNumber.default(DEFAULT_PORT),
-      public_url: httpUrl.optional(),
+      public_url: httpUrl.optional().describe('What links and webhook addresses start with'),
     })
     .prefault({}),
 );

@@ -9,10 +9,17 @@ export const routingBlock = defineBlock(
   'routing',
   z
     .strictObject({
-      engagement_turns: z.int().min(0).default(3),
+      engagement_turns: z
+        .int()
+        .min(0)
+        .default(3)
+        .describe('Turns in a thread that need no mention, after one that had it'),
       engagement_minutes: z.number().positive().default(60),
-      /** How many turns in a row bots may start in one thread, within ten minutes, with no person between them. */
-      bot_rounds: z.int().min(1).default(6),
+      bot_rounds: z
+        .int()
+        .min(1)
+        .default(6)
+        .describe('Turns in a row that bots may start in one thread, in ten minutes'),
     })
     .prefault({}),
 );

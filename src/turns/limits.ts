@@ -6,12 +6,14 @@ export const turnsBlock = defineBlock(
   'turns',
   z
     .strictObject({
-      /** Over all worlds. Each world may still run a few turns when the others have used this up. */
-      max_running: z.int().min(1).default(512),
-      /** How long a chat message waits for the same sender's next one. */
-      burst_ms: z.int().min(0).max(10_000).default(600),
-      /** How long a stop waits for running turns. Those that are cut go on at the next start. */
-      drain_seconds: z.number().min(0).default(3),
+      max_running: z.int().min(1).default(512).describe('Over all worlds; each may still run a few'),
+      burst_ms: z
+        .int()
+        .min(0)
+        .max(10_000)
+        .default(600)
+        .describe("One sender's messages that are this close together become one turn"),
+      drain_seconds: z.number().min(0).default(3).describe('How long a stop waits for running turns'),
     })
     .prefault({}),
 );

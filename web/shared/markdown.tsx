@@ -1,4 +1,5 @@
 // Draws untrusted Markdown. Its HTML stays text, its images become links, and DOMPurify checks what is left.
+// Loading an image could carry the conversation to another server.
 import DOMPurify from 'dompurify';
 import { Marked, type Token } from 'marked';
 import type { VNode } from 'preact';

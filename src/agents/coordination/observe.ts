@@ -16,7 +16,10 @@ import type { Turn } from '../../turns/turn.ts';
 export const observeBlock = defineBlock(
   'observe',
   z
-    .strictObject({ window_messages: z.int().min(1).max(1000).default(20), window_chars: z.int().min(1).default(4000) })
+    .strictObject({
+      window_messages: z.int().min(1).max(1000).default(20).describe('OBSERVE_WINDOW_MESSAGES overrides it'),
+      window_chars: z.int().min(1).default(4000).describe('OBSERVE_WINDOW_CHARS overrides it'),
+    })
     .prefault({}),
 );
 

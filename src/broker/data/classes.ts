@@ -12,8 +12,11 @@ export const dataPolicy = defineBlock(
   'data',
   z
     .strictObject({
-      class: dataClass.optional(),
-      remote: z.array(dataClass).optional(),
+      class: dataClass.optional().describe("By default internal. A folder has its ancestors' classes too"),
+      remote: z
+        .array(dataClass)
+        .optional()
+        .describe('By default public, internal, private and pii. A class must be in every list from the root down'),
       placeholders: z.boolean().optional(),
     })
     .prefault({}),

@@ -30,18 +30,28 @@ const modelSettings = z.strictObject({
   url: webAddress,
   id: z.string().min(1),
   api: modelApi.default('openai'),
-  purpose: modelPurpose.default('chat'),
+  purpose: modelPurpose.default('chat').describe('The first for embeddings, and the first for transcription, are used'),
   /** Never guessed from the address: a gateway on loopback may pass everything on. */
-  local: z.boolean().default(false),
+  local: z.boolean().default(false).describe('It runs on your hardware and passes nothing on'),
   context_tokens: z.int().min(1024).default(128_000),
-  max_output_tokens: z.int().positive().optional(),
+  max_output_tokens: z.int().positive().optional().describe('By default a quarter of the context, at most 8192'),
   vision: z.boolean().default(true),
-  first_byte_seconds: z.number().positive().max(3600).optional(),
-  stall_seconds: z.number().positive().max(3600).optional(),
-  /** For a million tokens. */
+  first_byte_seconds: z
+    .number()
+    .positive()
+    .max(3600)
+    .optional()
+    .describe('By default 180, or 600 if it is local or on plain HTTP'),
+  stall_seconds: z
+    .number()
+    .positive()
+    .max(3600)
+    .optional()
+    .describe('The longest silence in mid-answer; by default 120'),
   price: z
     .strictObject({ input: dollars, output: dollars, cache_read: dollars.optional(), cache_write: dollars.optional() })
-    .optional(),
+    .optional()
+    .describe('Dollars for a million tokens. Cached ones cost as much as other input by default'),
 });
 export type ModelSettings = z.output<typeof modelSettings>;
 

@@ -10,18 +10,16 @@ const caseSchema = z
   .strictObject({
     name: z.string().min(1).max(80).optional(),
     prompt: z.string().min(1).max(8000),
-    /** Texts of the answer, in any letter case. */
-    contains: texts,
+    contains: texts.describe('In the answer, in any letter case'),
     excludes: texts,
-    /** Tools that must be called, and succeed. */
-    calls: texts,
+    calls: texts.describe('Tools that must be called, and succeed'),
   })
   .refine(
     ({ contains, excludes, calls }) => [contains, excludes, calls].flat().length > 0,
     'A case with no check cannot fail. Give it contains, excludes or calls.',
   );
 
-const casesSchema = z.strictObject({ case: z.array(caseSchema).min(1).max(50) });
+export const casesSchema = z.strictObject({ case: z.array(caseSchema).min(1).max(50) });
 
 export type Case = z.output<typeof caseSchema>;
 

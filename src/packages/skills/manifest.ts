@@ -62,19 +62,29 @@ export const permissionsSchema = z.strictObject({
 
 export type Permissions = z.output<typeof permissionsSchema>;
 
-const manifestSchema = z.strictObject({
+export const manifestSchema = z.strictObject({
   name: packageName,
   version: exactVersion,
   description: z.string().max(1536).optional(),
   license: z.string().max(200).optional(),
-  tier: z.enum(TIERS).default('instruction'),
-  /** Other packages, each with a range such as "^1.2". */
-  dependencies: z.record(packageName, z.string().min(1).max(100)).default({}),
+  tier: z
+    .enum(TIERS)
+    .default('instruction')
+    .describe(
+      'instruction runs no code, host runs it in a sandbox of its own, and deny keeps the package from loading',
+    ),
+  dependencies: z
+    .record(packageName, z.string().min(1).max(100))
+    .default({})
+    .describe('Other packages, each with a range such as "^1.2"; seen at /skills/NAME'),
   permissions: permissionsSchema.prefault({}),
-  /** For the tiers host and microvm: lines for `sh`, by name. */
-  commands: z.record(packageName, z.string().min(1).max(2000)).default({}),
-  /** For the tier wasm: the module's path in the package. */
-  module: relativePath('main.wasm').optional(),
+  commands: z
+    .record(packageName, z.string().min(1).max(2000))
+    .default({})
+    .describe(
+      'For the tiers host and microvm: a line of shell. Its package is at $SKILL_DIR, and its arguments are "$@"',
+    ),
+  module: relativePath('main.wasm').optional().describe("For the tier wasm: the module's path in the package"),
 });
 
 export type Manifest = z.output<typeof manifestSchema>;

@@ -26,10 +26,13 @@ const entrySchema = z.object({
   description: z.string().default(''),
   tier: z.string().default('instruction'),
   digest: digestText,
-  /** An archive or a directory in the repository, a git URL, or npm:NAME@VERSION. */
-  source: z.string().min(1).max(500),
+  source: z
+    .string()
+    .min(1)
+    .max(500)
+    .describe('An archive or a directory in the repository, an https git URL, or npm:NAME@VERSION'),
 });
-const indexSchema = z.looseObject({ package: z.array(entrySchema).default([]) });
+export const indexSchema = z.looseObject({ package: z.array(entrySchema).default([]) });
 
 export type Entry = z.output<typeof entrySchema>;
 export type Listed = Entry & { registry: string; snapshot: Snapshot };

@@ -17,10 +17,15 @@ export const packagesBlock = defineBlock(
   'skills',
   z
     .strictObject({
-      /** The first that has a name is the only one that is asked for it. */
-      registries: z.array(registryAddress).max(20).default([]),
-      /** For the tier microvm, in a folder whose own sandbox is no VM. */
-      microvm: z.enum(['firecracker', 'qemu']).default('firecracker'),
+      registries: z
+        .array(registryAddress)
+        .max(20)
+        .default([])
+        .describe('The first that has a name is the only one that is asked for it'),
+      microvm: z
+        .enum(['firecracker', 'qemu'])
+        .default('firecracker')
+        .describe('For the tier microvm, in a folder whose own sandbox is no VM'),
     })
     .prefault({}),
 );

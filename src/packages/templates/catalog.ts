@@ -20,21 +20,25 @@ const day = z.preprocess(
   (value) => (value instanceof TomlDate ? value.toISOString() : value),
   z.iso.date('Write a day, such as 2027-03-01.'),
 );
-const manifestSchema = z
+export const manifestSchema = z
   .strictObject({
     description: z.string().min(1).max(300),
-    folder: folderPath.optional(),
-    world: z.boolean().default(false),
-    changes: z.string().max(2000).optional(),
-    deprecated_at: day.optional(),
-    sunset_at: day.optional(),
+    folder: folderPath.optional().describe('Where it goes by default; otherwise its name'),
+    world: z.boolean().default(false).describe('It must be at the top level, as one with shared/ must'),
+    changes: z.string().max(2000).optional().describe('Shown with the diff, and with the notice of a patch'),
+    deprecated_at: day
+      .optional()
+      .describe('From this day, in UTC, it is activated only by its exact version, and doctor warns'),
+    sunset_at: day
+      .optional()
+      .describe('From this day it is not activated, and doctor fails. What is pinned to it still runs'),
     route: z
       .array(
         z.strictObject({
           seq: routeFields.seq,
           match: routeFields.match,
           public: routeFields.public,
-          target: folderPath.optional(),
+          target: folderPath.optional().describe('Relative to the top ant, which is the default'),
         }),
       )
       .default([]),

@@ -121,10 +121,13 @@ export const egressBlock = defineBlock(
   z
     .strictObject({
       allow: z.array(hostRule).max(1000).default([]),
-      /** Allows web_search. */
-      search: z.boolean().default(false),
-      /** Allows web_search too, and in an owner's turn web_fetch of its results and of links that an owner pasted. */
-      follow_links: z.boolean().default(false),
+      search: z.boolean().default(false).describe('Allows web_search'),
+      follow_links: z
+        .boolean()
+        .default(false)
+        .describe(
+          "Also, in an owner's turn, web_fetch of its results and of links that an owner pasted, until the next restart",
+        ),
     })
     .prefault({}),
 );

@@ -34,8 +34,12 @@ export const backendSettingsBlock = defineBlock<BackendSettings>(
   z
     .strictObject({
       backend: z.enum(BACKEND_NAMES).default(process.platform === 'linux' ? 'bubblewrap' : 'docker'),
-      docker_command: z.string().min(1).default('docker'),
-      guest: z.string().startsWith('/').default('/var/lib/formicary/guest'),
+      docker_command: z.string().min(1).default('docker').describe('Or podman'),
+      guest: z
+        .string()
+        .startsWith('/')
+        .default('/var/lib/formicary/guest')
+        .describe("The directory of a microVM's kernel and system"),
       docker_host: z.string().optional(),
       image: z
         .string()

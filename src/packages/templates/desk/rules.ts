@@ -55,8 +55,8 @@ export const deskSchema = z
       .min(1)
       .max(100),
     cancel_hours: z.number().min(0).max(720).default(24).describe('Later than this, no move and no refund'),
-    hold_minutes: z.number().positive().max(1440).default(30),
-    remind_hours: z.number().min(0).max(720).default(24),
+    hold_minutes: z.number().positive().max(1440).default(30).describe('The time to pay'),
+    remind_hours: z.number().min(0).max(720).default(24).describe('0 sends none'),
     days_ahead: z.int().min(1).max(365).default(90),
     per_customer: z.int().min(1).default(3).describe('Upcoming bookings that one customer may have'),
     unpaid: z.int().min(1).default(20).describe('Unpaid bookings that guests may make in a day'),
