@@ -114,6 +114,30 @@ test('the file tools keep both changes or report the conflict, and still write a
   expect(scratch).toContain('only until this turn ends');
 });
 
+test('an ant that writes over memory which it saw only in its prompt or a command is told what is gone', async () => {
+  const { site, turn, policy } = await colonyWith('blind', 'blind/kid');
+  const addMeanwhile = (folder, text) => () => site.act('remember', { folder, text, topic: 'list' });
+  site.write('groups/blind/facts/list.md', '- one\r\n- two\r\n');
+  const [, told] = await turn('member@blind', [
+    'cat facts/list.md',
+    addMeanwhile('blind', 'three'),
+    write('facts/list.md', '- ONE\n- two\n'),
+  ]);
+  expect(told).toMatch(/Possible conflict: 2 line.*<quoted[^>]*>\n- one\n- three\n<\/quoted>$/s);
+  expect(site.git('log', '-p', '--', 'groups/blind/facts')).toContain('+- three');
+
+  const quiet = await turn('blind', [write('facts/list.md', '- two\n- ONE\n- four'), write('PERSONA.md', 'Brisk.')]);
+  expect(quiet.join()).not.toContain('conflict');
+
+  policy('blind', 'deny = ["read_file"]');
+  const unshown = await turn('blind', [
+    write('facts/list.md', ''),
+    addMeanwhile('blind/kid', 'four'),
+    { tool: 'write_group_file', input: { folder: 'blind/kid', path: 'facts/list.md', content: '' } },
+  ]);
+  expect(unshown).toEqual(Array(2).fill(expect.stringMatching(/^(?!.*four).*Possible conflict/s)));
+});
+
 test('a long command blocks no other conversation, and a folder over its quota can only clean up', async () => {
   const { turn, policy, has } = await colonyWith('quota');
   const waiting = turn('quota', ['touch work/begun; until [ -e work/go ]; do sleep 0.05; done; echo released']);

@@ -5,6 +5,8 @@ import { groupDirectory } from '../../../core/layout.ts';
 import { oneLine } from '../../../core/text.ts';
 import { type ActionContext, defineAction, type Touch } from '../../../gate/action.ts';
 import { type Caller, roleOf } from '../../../gate/caller.ts';
+import { decide } from '../../../gate/policy/decide.ts';
+import { questionOf, snapshotPolicy } from '../../../gate/policy/question.ts';
 import { exitCodeOf, runCommand } from '../run.ts';
 import { withSession } from '../sessions.ts';
 import { absolute, accessFor, hostAccess, inFolder, shown } from './access.ts';
@@ -100,6 +102,12 @@ const read = defineAction({
   handler: (input, context) => withFiles(input, context, (files) => readFile(files, input.path, input.from_line)),
 });
 
+function mayRead(input: { path: string }, { caller, services }: ActionContext): boolean {
+  const { rulesOf } = snapshotPolicy(services.config, caller.folder);
+  const asked = { path: input.path };
+  return decide(questionOf(caller, read, read.footprint(asked, caller), asked), rulesOf).outcome === 'allow';
+}
+
 const write = defineAction({
   ...TOOL,
   name: 'write_file',
@@ -110,7 +118,8 @@ const write = defineAction({
   cli: { command: 'ant write', args: ['folder', 'path'], stdin: 'content', render: asIs },
   footprint: touching('write'),
   prose: (input) => `wrote ${oneLine(input.path)}`,
-  handler: (input, context) => changeFiles(input, context, (files) => writeFile(files, input.path, input.content)),
+  handler: (input, context) =>
+    changeFiles(input, context, (files) => writeFile(files, input.path, input.content, () => mayRead(input, context))),
 });
 
 const edit = defineAction({

@@ -1,15 +1,19 @@
 import { isUtf8 } from 'node:buffer';
 import { Refusal } from '../../../core/errors.ts';
 import { isAtOrBelow } from '../../../core/folder.ts';
+import { quoted } from '../../../core/markers.ts';
 import { decodeText, shorten } from '../../../core/text.ts';
 import { type Caller, roleOf } from '../../../gate/caller.ts';
 import type { Services } from '../../../instance/services.ts';
 import { DIARY, reachOf } from '../home/view.ts';
 import { MIB } from '../protocol.ts';
 import { absolute, type FileAccess, inFolder, MAX_FILE_BYTES, MAX_MATCHES, shown } from './access.ts';
-import { changedSinceRead, noteRead, withFileLock } from './reads.ts';
+import { noteRead, type Sighting, sightingOf, withFileLock } from './reads.ts';
 
 const PAGE_CHARACTERS = 14_000;
+const LOST_CHARACTERS = 2000;
+/** Notes, which several conversations and people add to. A person's work/ holds what they sent. */
+const MEMORY = /^(facts|shared|users(?!\/[^/]+\/work\/))\/.*\.md$/;
 const LIMIT = `${MAX_FILE_BYTES / MIB} MB`;
 
 /** A folder as one caller sees it. */
@@ -60,11 +64,11 @@ function checkWritable({ caller, services }: Files, path: string): string {
   throw new Refusal('denied', `Only an owner can change ${shown(path)}. In a ${role}'s turn, keep files in ${kept}.`);
 }
 
-/** `change` gets the file as it is, and whether that differs from what this conversation last read. */
+/** `change` gets the file as it is, and how that compares with what this conversation last read. */
 function rewrite(
   files: Files,
   given: string,
-  change: (now: Buffer | undefined, stale: boolean) => string,
+  change: (now: Buffer | undefined, sighting: Sighting) => string,
 ): Promise<string> {
   const { caller, services, access } = files;
   const path = absolute(given);
@@ -73,8 +77,9 @@ function rewrite(
   return withFileLock(services, key, async () => {
     const now = await access.read(path);
     if (Array.isArray(now)) throw new Refusal('bad_input', `${shown(path)} is a directory. Name a file in it.`);
-    const stale = now !== undefined && (await changedSinceRead(caller, services, key, now));
-    const data = Buffer.from(change(now, stale));
+    const sighting = now ? await sightingOf(caller, services, key, now) : 'current';
+    const stale = sighting === 'stale';
+    const data = Buffer.from(change(now, sighting));
     if (data.length > MAX_FILE_BYTES)
       throw new Refusal('too_large', `The file tools write at most ${LIMIT}. Use bash.`);
     await access.write(path, data);
@@ -84,12 +89,30 @@ function rewrite(
   });
 }
 
-export function writeFile(files: Files, path: string, content: string): Promise<string> {
-  return rewrite(files, path, (_, stale) => {
-    if (!stale) return content;
-    const fix = 'Read it again and keep that change, or use edit_file.';
-    throw new Refusal('conflict', `Conflict: ${shown(absolute(path))} has changed since you read it. ${fix}`);
+/** Memory is mostly read in the prompt, which leaves no record to compare with. So the ant is told what it wrote over. */
+function lossNotice(before: Buffer, after: string, mayRead: () => boolean): string {
+  const linesOf = (text: string): string[] => text.split(/\r?\n/).map((line) => line.trim());
+  const kept = new Set(linesOf(after));
+  const lost = linesOf(decodeText(before)).filter((line) => line && !kept.has(line));
+  if (lost.length === 0) return '';
+  const notice = `\nPossible conflict: ${lost.length} line(s) are gone, which someone else may have added since you saw the file.`;
+  if (!mayRead()) return `${notice} Say so, unless you meant to replace all of it.`;
+  return `${notice} Put back any that you did not mean to remove:\n${quoted('removed lines', shorten(lost.join('\n'), LOST_CHARACTERS))}`;
+}
+
+/** `mayRead` says whether the result may show lines of the old file. */
+export async function writeFile(files: Files, given: string, content: string, mayRead = () => false): Promise<string> {
+  const path = absolute(given);
+  let notice = '';
+  const wrote = await rewrite(files, path, (now, sighting) => {
+    if (sighting === 'stale') {
+      const fix = 'Read it again and keep that change, or use edit_file.';
+      throw new Refusal('conflict', `Conflict: ${shown(path)} has changed since you read it. ${fix}`);
+    }
+    if (now && sighting === 'unread' && MEMORY.test(inFolder(path) ?? '')) notice = lossNotice(now, content, mayRead);
+    return content;
   });
+  return wrote + notice;
 }
 
 export function editFile(files: Files, given: string, oldText: string, newText: string, all: boolean): Promise<string> {

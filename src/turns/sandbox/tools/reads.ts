@@ -37,20 +37,24 @@ export async function noteRead({ turn }: Caller, services: Services, file: strin
     .execute();
 }
 
-export async function changedSinceRead(
+/** `unread` is a file that the conversation knows, if at all, from its prompt, `recall` or `bash`. */
+export type Sighting = 'current' | 'stale' | 'unread';
+
+export async function sightingOf(
   { turn }: Caller,
   services: Services,
   file: string,
   content: Buffer,
-): Promise<boolean> {
-  if (!turn) return false;
+): Promise<Sighting> {
+  if (!turn) return 'current';
   const row = await dbOf(services)
     .selectFrom('file_reads')
     .select('hash')
     .where('conversation_id', '=', turn.conversation.id)
     .where('file', '=', file)
     .executeTakeFirst();
-  return row !== undefined && row.hash !== sha256(content);
+  if (!row) return 'unread';
+  return row.hash === sha256(content) ? 'current' : 'stale';
 }
 
 export async function forgetOldReads(services: Services): Promise<void> {
