@@ -19,7 +19,9 @@ export const routingBlock = defineBlock(
         .int()
         .min(1)
         .default(6)
-        .describe('Turns in a row that bots may start in one thread, in ten minutes'),
+        .describe(
+          'Turns in a row that bots may start in one thread: in ten minutes or, if they mention the ant, each within 30 of the last',
+        ),
     })
     .prefault({}),
 );

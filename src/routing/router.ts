@@ -25,26 +25,32 @@ export type Destination =
     };
 
 const BOT_WINDOW_MS = 10 * 60_000;
+/** A bot that mentions the ant is answering it, however slowly, unless it has been quiet for this long. */
+const BOT_PAUSE_MS = 30 * 60_000;
 
 export function folderFor({ config }: Services, { target }: Route, sender: string): string | undefined {
   if (target.daemon !== undefined) return undefined;
   return target.perPerson ? [target.folder, personOf(config, sender)].filter(Boolean).join('/') : target.folder;
 }
 
-/** Whether bots alone have started this thread's last few turns. */
+/** Whether bots alone have started this thread's last few turns. A bot that only posts alerts now and then goes on. */
 async function botsAreLooping({ config }: Services, event: NewEvent, db: Db): Promise<boolean> {
   const { bot_rounds } = config.setting(routingBlock);
+  const now = Date.now();
+  const window = event.room?.mentioned ? bot_rounds * BOT_PAUSE_MS : BOT_WINDOW_MS;
   const recent = await db
     .selectFrom('inbox')
-    .select('detail')
+    .select(['detail', 'at'])
     .where('chat', '=', event.chat)
     .where('topic', '=', event.topic ?? '')
     .where('status', 'in', ['queued', 'observed'])
-    .where('at', '>', Date.now() - BOT_WINDOW_MS)
+    .where('at', '>', now - window)
     .orderBy('seq', 'desc')
     .limit(bot_rounds)
     .execute();
-  return recent.length === bot_rounds && recent.every((row) => (JSON.parse(row.detail) as Event).from.isBot);
+  const isUnbroken = recent.every(({ at }, index) => (recent[index - 1]?.at ?? now) - at < BOT_PAUSE_MS);
+  const byBots = recent.every(({ detail }) => (JSON.parse(detail) as Event).from.isBot);
+  return recent.length === bot_rounds && isUnbroken && byBots;
 }
 
 async function engagedRoute(services: Services, event: NewEvent, db: Db): Promise<Route | undefined> {
