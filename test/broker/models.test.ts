@@ -216,6 +216,12 @@ test('policy decides which data a remote model sees', async () => {
   expect(local.requests[0].raw).toContain(token);
   expect(remote.requests).toHaveLength(seen);
 
+  // Where personal data may not leave, a local model goes first, though policy names it last.
+  await site.act('use_model', { folder: 'bank', model: 'default', fallback: ['home'] });
+  expect((await site.say('bank', 'Call +44 20 7946 0958')).text).toBe('Local.');
+  expect((await site.say('bank', 'Hello', { topic: 'harmless' })).text).toBe('Local.');
+  expect(remote.requests).toHaveLength(seen);
+
   // Nor does it leave through the ant above.
   const asRoot = async (tool, input) => {
     remote.push({ tool, input });

@@ -1,3 +1,5 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startInstance } from '../support/instance.ts';
 import { scriptedModel } from '../support/scripted-model.ts';
@@ -144,4 +146,54 @@ test('keys rotate while the instance runs, and a wrong master key refuses to sta
   site.write('.env', env);
   await site.start();
   expect(await site.act('list_secrets', {})).toMatchObject([{ folder: 'acme', handle: 'handle://vault/custom/CRM' }]);
+});
+
+test('the master key moves to KMS, a file and a passphrase, and after each restart the secret still works', async () => {
+  const { site, call } = await started(['acme']);
+  const crm = await service();
+  const wrapped = [];
+  let refusedWorld: string;
+  const kms = await service(({ headers, body }, response) => {
+    const { KeyId, Plaintext, CiphertextBlob, EncryptionContext } = JSON.parse(body);
+    const { tenant } = EncryptionContext;
+    if (headers['x-amz-target'] === 'TrentService.Encrypt')
+      return { CiphertextBlob: btoa(wrapped.push({ KeyId, Plaintext, tenant }) - 1) };
+    const blob = wrapped[atob(CiphertextBlob)];
+    if (blob.tenant === tenant && tenant !== refusedWorld) return { Plaintext: blob.Plaintext };
+    response.statusCode = 400;
+    return { __type: 'AccessDeniedException' };
+  });
+  await site.act('set_secret', { folder: 'acme', key: 'crm/token', value: VALUE, url: [crm.url] });
+  site.write('.env', `${site.read('.env')}\nAWS_ACCESS_KEY_ID=MADEUP\nAWS_SECRET_ACCESS_KEY=made-up\n`);
+  async function moveKey(flags: string[], refusal: string, withhold: () => () => void, stdin = '') {
+    expect(await site.cli(['vault', site.name, 'rotate', ...flags], { stdin })).toMatchObject({ code: 0 });
+    expect(site.read('.env')).not.toContain('MASTER');
+    await site.stop();
+    const giveBack = withhold();
+    expect(await site.cli(['run', site.name])).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
+    giveBack();
+    await site.start();
+    await call('acme', 'http_request', { handle: HANDLE, url: crm.url });
+    expect(crm.requests.splice(0)).toMatchObject([{ headers: { authorization: `Bearer ${VALUE}` } }]);
+  }
+
+  await moveKey(['--kms-key', 'alias/ants', '--kms-endpoint', kms.url], 'KMS refused kms:Decrypt for acme', () => {
+    refusedWorld = 'acme';
+    return () => (refusedWorld = undefined);
+  });
+  expect(new Set(wrapped.map(({ KeyId, tenant }) => `${KeyId} ${tenant}`))).toEqual(
+    new Set(['alias/ants main', 'alias/ants acme']),
+  );
+  expect(kms.requests[0].headers.authorization).toContain('/us-west-2/kms/aws4_request');
+
+  const file = join(site.scratch, 'master.key');
+  await moveKey(['--file', 'master.key'], `${file} is missing`, () => {
+    renameSync(file, `${file}.aside`);
+    return () => renameSync(`${file}.aside`, file);
+  });
+
+  const words = 'seven red kites at noon';
+  const untilGiven = () => () => (site.env.FORMICARY_MASTER_PASSPHRASE = words);
+  await moveKey(['--passphrase-stdin'], 'FORMICARY_MASTER_PASSPHRASE', untilGiven, `${words}\n`);
+  expect([filesHolding(site.root, words), filesHolding(site.root, VALUE)]).toEqual([[], []]);
 });

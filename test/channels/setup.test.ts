@@ -82,6 +82,11 @@ test('tokens in .env work, a new one revives a refused channel, and one that is 
     slack: { state: 'up' },
     broken: { state: 'down', detail: 'its process ended with exit code 3: Cannot use [secret]' },
   });
+  // Saving another setting leaves a secret's name in the file, and brings no value into it.
+  await site.act('map_site', { host: 'acme.test', world: 'acme' });
+  expect(site.git('show', 'HEAD:formicary.toml')).toMatch(/secrets = \["BROKEN_KEY"\].*acme\.test/s);
+  expect(site.read('formicary.toml') + site.git('log', '-p', '--all')).not.toMatch(/made-up|mistyped/);
+
   write({ ...other.secrets, ...platform.secrets });
   await untilUp();
   await site.act('add_route', { match: 'platform=telegram', target: 'acme', public: true });

@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { storedText } from '../support/store.ts';
-import { connected, latch } from './connected.ts';
-import { newWorld, serve } from './platforms/emulator.ts';
+import { connected, latch, startHost } from './connected.ts';
+import { newWorld, PUBLIC_URL, serve } from './platforms/emulator.ts';
 import { BOT, telegram } from './platforms/telegram.ts';
 
 /** In groups: mentions, forum topics, quoted messages and the move to a supergroup. */
@@ -37,16 +38,34 @@ async function worksInGroups({ site, sees, turnsOn, model, refusesAddress }, pla
 }
 
 /** A failed call, whose error holds its URL, shows the token nowhere. */
-async function hidesItsToken({ site, status, connect }, platform) {
+async function hidesItsToken({ site, status, connect, undelivered, model }, platform) {
+  const [usual] = platform.server.listeners('request');
+  platform.server.removeAllListeners('request').on('request', (request, response) => {
+    if (!request.url.endsWith('/sendMessage')) return usual(request, response);
+    response.writeHead(400).end(JSON.stringify({ ok: false, error_code: 400, description: `Bad: ${request.url}` }));
+  });
+  await site.act('send', { chat: platform.person(1), text: 'Into the void' });
+  await expect
+    .poll(() => undelivered('dead'))
+    .toContainEqual(expect.objectContaining({ error: expect.stringMatching(/Bad: \/bot.*\/sendMessage/) }));
   platform.server.close().closeAllConnections();
   await expect.poll(status).toMatchObject({ state: 'down', detail: expect.stringContaining('could not be reached') });
   const refusal = await connect().catch((error) => error.message);
   expect(refusal).toContain('/getMe');
   const shown = await site.cli(['status', site.name]);
   expect(shown.stdout).toContain('could not be reached');
-  expect([refusal, shown.stdout, shown.stderr, site.logs(), storedText(site)].join()).not.toContain(
-    'made-up-telegram-token',
-  );
+  const asked = await site.say((await site.link('main')).replace(PUBLIC_URL, site.url), 'm-diagnose');
+  const { toolResults } = model.requests.at(-1);
+  expect(toolResults.join()).toMatch(/could not be reached.*Bad: \/bot/s);
+  // The store holds the audit log's payloads encrypted, so only an export shows them.
+  const payloads = [];
+  for (const world of ['main', 'acme']) {
+    await site.act('export_audit', { world, directory: `${site.scratch}/${world}` });
+    payloads.push(readFileSync(`${site.scratch}/${world}/payloads.jsonl`, 'utf8'));
+  }
+  expect(payloads.join()).toContain('/getMe');
+  const everything = [refusal, shown, site.logs(), storedText(site), asked, toolResults, payloads, platform.sent];
+  expect(JSON.stringify([everything, await site.act('list_outbox')])).not.toContain('made-up-telegram-token');
 }
 
 /** A voice note is transcribed, but a stranger's is not; a draft that ends in silence is taken back. */
@@ -85,9 +104,13 @@ async function refusesAForgedWebhook({ connect, untilUp, sees, turnsOn }, platfo
 
 test('Telegram works in groups, hears voice notes, refuses a forged webhook and hides its token', async () => {
   const platform = await telegram();
-  const instance = await connected(platform);
+  const host = await startHost();
+  host.stepsOf.set('main', {
+    'm-diagnose': ['list_channels', 'list_outbox', 'list_errors', 'status'].map((tool) => ({ tool, input: {} })),
+  });
+  const instance = await connected(platform, { host });
   await worksInGroups(instance, platform);
   await hearsAndRetracts(instance, platform);
   await refusesAForgedWebhook(instance, platform);
-  await hidesItsToken(instance, platform);
+  await hidesItsToken({ ...instance, model: host.model }, platform);
 });

@@ -11,6 +11,7 @@ test('an ant runs a command, edits its persona, and git revert undoes the edit',
     'Fine.',
   ]);
   const site = await startInstance({ model });
+  for (const path of ['.env', 'store', 'groups/main', 'ipc', 'web/pub']) expect(site.exists(path), path).toBe(true);
   const before = site.read('groups/main/PERSONA.md');
 
   const first = await site.say('main', 'Be a pirate');

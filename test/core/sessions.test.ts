@@ -19,6 +19,10 @@ test('topics keep apart, /new forgets, a fork goes its own way, and transcripts 
   expect(sawLast()).toContain('plum');
   expect(sawLast()).not.toContain('quince');
 
+  await site.say('main', call('fork_topic', { parent: 'c', child: 'd' }), { topic: 'b' });
+  await site.say('main', 'hello', { topic: 'd' });
+  expect(sawLast()).toContain('quince');
+
   const asked = model.requests.length;
   expect((await site.say('main', '/NEW', { topic: 'a' })).text).toContain('new session');
   expect((await site.say('main', '/status', { topic: 'a' })).text).toMatch(
@@ -36,7 +40,7 @@ test('topics keep apart, /new forgets, a fork goes its own way, and transcripts 
       .split('\n')
       .map((line) => JSON.parse(line)),
   );
-  expect(files).toHaveLength(3);
+  expect(files).toHaveLength(4);
   expect(lines).toContainEqual(expect.objectContaining({ role: 'assistant', text: 'echo: plum' }));
   expect(site.git('ls-files')).not.toContain('transcripts');
 });

@@ -64,6 +64,7 @@ test('authority is the tier, changed by policy, capped by ancestors and by the r
   expect(await site.act('set_policy', { folder: 'corp/sales', key: 'deny' })).toContain('Saved');
 
   await site.act('register_group', { folder: 'corp/sales/east/desk/night' });
+  expect((await site.say('corp/sales/east/desk/night', call('list_groups'))).text).toMatch(/Denied.*tier 3/);
   site.write('policy/corp/sales/east/desk.toml', 'grant = ["set_policy", "mcp:crm:*"]');
   const give = (name) =>
     desk(call('set_policy', { folder: 'corp/sales/east/desk/night', key: 'grant', value: [name] }));

@@ -33,6 +33,9 @@ test('the first match wins, explain says why, and edits keep comments', async ()
     await Promise.all(['tg:main', 'tg:mainly', 'slack:T2/channel/C1', 'web:x'].map((jid) => targetOf(site, jid))),
   ).toEqual(['corp/sales', null, 'corp/eng', ':daemon:webd']);
 
+  expect(await site.say('corp/sales', 'hello')).toMatchObject({ status: 'done' });
+  expect(await site.act('list_turns', { folder: 'corp/sales' })).toHaveLength(1);
+
   await site.act('add_group_chat', { jid: 'telegram:-123456789', folder: 'corp' });
   expect(await targetOf(site, 'tg:-123456789')).toBe('corp');
   await site.act('remove_route', { id: '200' });
@@ -131,7 +134,7 @@ test('targets: a topic, observing, a folder for each person, a daemon, and no ro
     model,
     settings,
     folders: ['corp/people'],
-    env: { OBSERVE_WINDOW_MESSAGES: '2' },
+    env: { OBSERVE_WINDOW_MESSAGES: '2', OBSERVE_WINDOW_CHARS: '300' },
   });
   await site.act('register_group', { folder: 'corp/people/prototype', persona: 'You are a butler.' });
   const targets = { pinned: 'corp#ops', feed: 'corp#observe', 'dm-*': 'corp/people/{sender}', crm: ':daemon:crm' };
@@ -148,6 +151,9 @@ test('targets: a topic, observing, a folder for each person, a daemon, and no ro
   expect(model.requests.at(-1).raw).not.toContain('third');
   await site.say('corp', 'any news?');
   expect(model.requests.at(-1).lastUserText.match(/first|second|third/g)).toEqual(['second', 'third']);
+  for (const text of ['crowded out', `${'#'.repeat(400)} cut off`]) await platform.write('feed', 'ann', text);
+  await site.say('corp', 'any more?');
+  expect(model.requests.at(-1).lastUserText).toMatch(/^(?!.*(crowded out|cut off)).*[^#]#{200,299}[^#]/s);
   expect(platform.texts('feed')).toEqual([]);
 
   await platform.write('dm-1', 'ann', 'hi');
@@ -234,8 +240,8 @@ test('in a room an ant answers when mentioned or engaged, may say nothing, and a
   });
   const owner = await site.link('main');
   await site.act('add_route', { match: 'platform=wire', target: 'main' });
-  const inRoom = async (text, mentioned, requests) => {
-    await platform.write('room', 'ann', text, { mentioned });
+  const inRoom = async (text, mentioned, requests, room = 'room') => {
+    await platform.write(room, 'ann', text, { mentioned });
     await expect
       .poll(async () => (await site.act('status')).checks.find(({ name }) => name === 'turns').detail)
       .toBe('0 running, 0 waiting');
@@ -250,6 +256,20 @@ test('in a room an ant answers when mentioned or engaged, may say nothing, and a
   expect(model.requests[0].lastUserText).toMatch(/guest[\s\S]*small talk/);
   await expect.poll(() => platform.texts('room')).toEqual(['echo: help', 'echo: and then?', 'Sent.']);
   expect(platform.reactions).toMatchObject([{ room: 'room', messageId: 'm6', emoji: '👍' }]);
+
+  // An engagement goes before the table, which sends this room's other talk to another ant.
+  await site.act('register_group', { folder: 'desk' });
+  await site.act('add_route', { seq: -2, match: 'room=hall verb=mention', target: 'desk' });
+  await site.act('add_route', { seq: -1, match: 'room=hall', target: 'main#observe' });
+  for (const [text, mentioned, turns] of [
+    ['before', false, 0],
+    ['a question', true, 1],
+    ['one more', false, 2],
+    ['and another', false, 3],
+    ['after', false, 3],
+  ])
+    await inRoom(text, mentioned, 5 + turns, 'hall');
+  expect(model.seenBy('desk').map(spoken)).toEqual(['a question', 'one more', 'and another']);
 
   await platform.write('dm', 'eve', 'let me in');
   await platform.write('dm', 'eve', 'please');

@@ -68,5 +68,7 @@ test('strangers are admitted from the queue or by invitation, get a world of the
   expect(await ask('eve', `${link} confirm`)).toContain('not waiting');
   await ask('ann', call('bash', { command: 'cd users/* && echo plum > note.md' }));
   expect(await ask('ann2', call('bash', { command: 'cat users/*/note.md' }))).toBe('plum');
+  await site.act('link_people', { person: 'wire:ann', other: 'wire:ann3' });
+  expect(await ask('ann3', call('bash', { command: 'cat users/*/note.md' }))).toBe('plum');
   expect(model.requests.map(spoken).join()).not.toContain('I am');
 });

@@ -36,7 +36,7 @@ test("a published page has its own host or no origin, and its host serves nothin
   ].map(async (headers) => (await fetch(`${site.url}/pub/shop/`, { headers })).status);
   expect(await Promise.all(loads)).toEqual([200, 404, 404]);
   expect((await site.say(link, call('map_site', { host: 'shop.test', world: 'shop' }))).text).toContain('Denied');
-  await site.act('map_site', { host: 'Shop.test', world: 'shop' });
+  await site.say('main', call('map_site', { host: 'Shop.test', world: 'shop' }));
   expect([await onHost('shop.test:80', '/'), await onHost('shop.test', '/news/')]).toEqual([
     [200, `${page}\n`],
     [200, 'News'],

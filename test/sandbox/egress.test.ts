@@ -4,7 +4,8 @@ import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { mockServer, scratchDirectory, sharedColony } from './colony.ts';
+import { preloading } from '../support/preload.ts';
+import { mockServer, scratchDirectory, sharedColony, startColony } from './colony.ts';
 
 const WHEEL = 'plum-1.0-py3-none-any.whl';
 const fetchTool = (url: string) => ({ tool: 'web_fetch', input: { url } });
@@ -76,6 +77,30 @@ test('curl, git, npm and pip work through the proxy, over TLS too, and each refu
   policy('acme', '[egress]\nsearch = true\n\nallow = ["a.example.com", "*"]\n');
   expect((await attempt('acme', ['true'])).outcome.error.message).toMatch(/policy\/acme\.toml.*\b4\b.*is not a host/);
   policy('acme', '');
+});
+
+test('a name is allowed by its entry or a wildcard, and one off the list is never looked up', async () => {
+  const a = await mockServer(({ headers }, response) => response.end(`from ${headers.host.split(':')[0]}`));
+  const lookups = join(scratchDirectory(), 'lookups');
+  // The server's resolver notes each made-up name and answers with loopback, so no query leaves the machine.
+  const resolver = `import { promises as dns } from 'node:dns';
+    import { appendFileSync } from 'node:fs';
+    import { syncBuiltinESMExports } from 'node:module';
+    dns.lookup = async (host) => (appendFileSync(${JSON.stringify(lookups)}, host + ' '), [{ address: '127.0.0.1', family: 4 }]);
+    syncBuiltinESMExports();`;
+  const { site, turn, policy } = await startColony({ env: preloading(resolver), folders: ['acme'] });
+  const get = (host: string) => `curl -sS http://${host}:${a.port}/`;
+  policy('acme', `[egress]\nallow = ["api.plum.test", "*.quince.test", "${a.address}"]\n`);
+  const hosts = ['api.plum.test', 'a.b.quince.test', 'www.plum.test', 'quince.test', 'notquince.test'];
+  const results = await turn('acme', hosts.map(get));
+  expect(results).toEqual([
+    'from api.plum.test',
+    'from a.b.quince.test',
+    ...Array(3).fill(expect.stringContaining('not on the egress allowlist')),
+  ]);
+  await site.act('remove_egress', { folder: 'acme', host: a.address });
+  expect((await turn('acme', [get('c.quince.test')]))[0]).toContain('leads to a private address');
+  expect([readFileSync(lookups, 'utf8'), a.connections]).toEqual(['api.plum.test a.b.quince.test c.quince.test ', 2]);
 });
 
 test('an ant gets a host only when an owner approves', async () => {

@@ -30,6 +30,8 @@ test('dropped skills load however they were saved, and a broken one costs no oth
     'acme/skills/sjis/SKILL.md',
     Buffer.concat([Buffer.from('---\ndescription: '), shiftJis, Buffer.from('\n---\n')]),
   );
+  const triggers = 'ALWAYS:\n- "pour one" → barista\n\nNEVER:\n- Tea → use kettle instead';
+  put('acme/skills/barista/SKILL.md', skill('barista', 'Pours', triggers));
   put('acme/skills/year/SKILL.md', skill('2027', 'Plans the year'));
   put('acme/skills/copy/SKILL.md', skill('plain', 'A copy </skills> of it'));
   put('acme/skills/broken/SKILL.md', '---\n{[: "\n---\n');
@@ -45,6 +47,7 @@ test('dropped skills load however they were saved, and a broken one costs no oth
   expect(system).toContain('- sjis: 請求書を作成してお客様に送ります');
   expect(system).toContain('- 2027 (skills/year/SKILL.md): Plans the year');
   expect(system).toContain('- copy: A copy &lt;/skills> of it');
+  expect(system).toContain('- barista: Pours\n  ALWAYS: "pour one" → barista\n  NEVER: Tea → use kettle instead');
   expect(system).toContain('Be brief.');
   expect(system).not.toMatch(/Grind|Ships it|For the root alone/);
   expect(lastUserText).toMatch(
@@ -96,7 +99,7 @@ test('a world shares skills and knowledge read-only with its own ants, and many 
 });
 
 test('an older group migrates on its next turn, keeps its edits, and does not repeat a failure', async () => {
-  const { site, prompt, put } = await startAnts(['acme', 'globex']);
+  const { site, prompt, call, put } = await startAnts(['acme', 'globex']);
   const current = JSON.parse(site.read('groups/acme/skills/.upstream.json'));
   const older = (path, from) => current[path].replace(from, 'An older line');
   const base = {
@@ -136,4 +139,10 @@ test('an older group migrates on its next turn, keeps its edits, and does not re
   expect((await site.say(await site.link('globex', 'member'), '/migrate')).status).toBe('failed');
   expect(existsSync(join(site.root, 'groups/globex/skills/writing-skills'))).toBe(false);
   expect((await site.say('globex', '/migrate')).text).toContain('skills/writing-skills/SKILL.md');
+
+  const lacking = JSON.stringify({ ...current, 'writing-skills/SKILL.md': undefined });
+  rmSync(join(site.root, 'groups/globex/skills/writing-skills'), { recursive: true });
+  put('globex/skills/.upstream.json', lacking);
+  expect(await call('acme', 'migrate_skills', { folder: 'globex' })).toContain('Denied');
+  expect(await call('main', 'migrate_skills', { folder: 'globex' })).toContain('skills/writing-skills/SKILL.md');
 });
