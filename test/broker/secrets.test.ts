@@ -170,7 +170,8 @@ test('the master key moves to KMS, a file and a passphrase, and after each resta
     expect(site.read('.env')).not.toContain('MASTER');
     await site.stop();
     const giveBack = withhold();
-    expect(await site.cli(['run', site.name])).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
+    await expect(site.start()).rejects.toThrow('did not start');
+    await expect.poll(() => site.logs()).toContain(refusal);
     giveBack();
     await site.start();
     await call('acme', 'http_request', { handle: HANDLE, url: crm.url });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { service } from '../broker/support.ts';
 import { scriptedModel } from '../support/scripted-model.ts';
 import { APIS, siteOn } from './connect.ts';
 
@@ -43,6 +44,35 @@ test('a long turn is summarized before the limit, and keeps its request and its 
   expect(Math.max(...model.requests.map((request) => request.raw.length))).toBeLessThan(16_000 * 4);
   expect(model.requests.at(-1).messages[0].text).toMatch(/code word is plum.*Print a lot, please/s);
   expect(model.requests.at(-1).system).not.toContain('plum');
+});
+
+test('with the window two-thirds full, a megabyte from any tool, or from many at once, is shortened to fit', async () => {
+  const page = await service((_, response) => void response.end('word '.repeat(200_000)));
+  const model = await scriptedModel((request) => {
+    if (isSummary(request)) return 'SUMMARY';
+    return (request.toolResults.length === 0 && floods[/Flood (\d)$/.exec(request.lastUserText)?.[1]]) || 'Fine.';
+  });
+  const site = await siteOn('anthropic', model, { more: 'context_tokens = 32000' });
+  await site.act('allow_egress', { folder: 'acme', host: new URL(page.url).host });
+  await site.act('set_secret', { folder: 'acme', key: 'CRM', value: 'made-up-crm-token', url: [page.url] });
+  site.write('groups/acme/work/long.txt', 'line\n'.repeat(200_000));
+  const floods = [
+    [print(1_000_000)],
+    [{ tool: 'read_file', input: { path: 'work/long.txt' } }],
+    [{ tool: 'web_fetch', input: { url: page.url } }],
+    [{ tool: 'http_request', input: { handle: 'CRM', url: page.url } }],
+    Array.from({ length: 12 }, (_, at) => print(1_000_000, `x${at}`)),
+  ];
+  for (const [at, calls] of floods.entries()) {
+    const topic = `flood ${at}`;
+    await site.say('acme', 'talk '.repeat(15_000), { topic });
+    expect(model.requests.at(-1).raw.length).toBeGreaterThan((32_000 * 4 * 2) / 3 - 5000);
+    expect((await site.say('acme', `Flood ${at}`, { topic })).text).toBe('Fine.');
+    expect(model.requests.at(-1).toolResults).toEqual(calls.map(() => expect.stringMatching(/shortened/i)));
+    expect((await site.say('acme', 'Hello', { topic })).text).toBe('Fine.');
+  }
+  expect(Math.max(...model.requests.map(({ raw }) => raw.length))).toBeLessThan(32_000 * 4);
+  expect(model.refused).toEqual([]);
 });
 
 test('when the provider calls a request too long the history shrinks, even if no summary can be had', async () => {
