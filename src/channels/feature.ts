@@ -5,6 +5,7 @@ import { type Courier, Undeliverable } from '../state/outgoing.ts';
 import { channelActions } from './actions.ts';
 import { knownChannels } from './enabled.ts';
 import { dropExpiredFiles } from './file-links.ts';
+import { screenFlood } from './flood.ts';
 import { dropExpiredNotes, notesMigration } from './notes.ts';
 import { createRoster } from './roster.ts';
 import { channelRoutes } from './routes.ts';
@@ -45,6 +46,7 @@ export const channels: Feature = {
   migrations: [notesMigration],
   actions: channelActions,
   routes: channelRoutes,
+  screen: screenFlood,
   status: channelChecks,
   checks: channelChecks,
   commands(program, features) {

@@ -1,16 +1,16 @@
 import type { IncomingMessage } from 'node:http';
 import type { Context } from 'hono';
 import { Refusal } from '../core/errors.ts';
+import { worldOf } from '../core/folder.ts';
 import { isObject, requireModestJson } from '../core/json.ts';
 import { decodeBytes } from '../core/text.ts';
+import { ArrivingBodies, type Upload } from './arriving.ts';
 
 export const MIB = 1024 * 1024;
-/** Of the bodies that are still arriving, not counting the first MiB of each, so that large ones hold up no message. */
-const MAX_ARRIVING_BYTES = 256 * MIB;
-let arriving = 0;
+const arriving = new ArrivingBodies();
 
-/** A request's body, of which no more than `limit` bytes are ever held. */
-export function readBody(context: Context, limit: number): Promise<Buffer> {
+/** A request's body, of which no more than `limit` bytes are ever held. `folder` is the one that the sender's token is for. */
+export function readBody(context: Context, limit: number, folder = ''): Promise<Buffer> {
   const request: IncomingMessage = context.env.incoming;
   const tooLarge = (): Refusal =>
     new Refusal(
@@ -18,25 +18,25 @@ export function readBody(context: Context, limit: number): Promise<Buffer> {
       `The body is larger than ${limit < MIB ? `${limit / 1024} KiB` : `${limit / MIB} MiB`}. Send less at once.`,
     );
   if (Number(request.headers['content-length']) > limit) return Promise.reject(tooLarge());
-  let chunks: Buffer[] | undefined = [];
-  let [size, counted] = [0, 0];
   return new Promise<Buffer>((resolve, reject) => {
+    let chunks: Buffer[] | undefined = [];
+    function settle(refusal?: Refusal): void {
+      if (refusal) reject(refusal);
+      else resolve(Buffer.concat(chunks ?? []));
+      chunks = undefined;
+      arriving.release(upload);
+    }
+    const refuse = (): void =>
+      settle(new Refusal('too_fast', 'Too many large requests are arriving at once. Send it again in a moment.'));
+    const upload: Upload = { world: worldOf(folder), size: 0, refuse };
     request.on('data', (chunk: Buffer) => {
       if (!chunks) return;
+      if (upload.size + chunk.length > limit) return settle(tooLarge());
       chunks.push(chunk);
-      size += chunk.length;
-      if (size > limit) return reject(tooLarge());
-      if (size <= MIB) return;
-      counted += chunk.length;
-      arriving += chunk.length;
-      if (arriving > MAX_ARRIVING_BYTES)
-        reject(new Refusal('too_fast', 'Too many large requests are arriving at once. Send it again in a moment.'));
+      arriving.grow(upload, chunk.length);
     });
-    request.once('end', () => resolve(Buffer.concat(chunks ?? [])));
-    request.once('error', () => reject(new Refusal('bad_input', 'The body was cut off. Send it again.')));
-  }).finally(() => {
-    chunks = undefined;
-    arriving -= counted;
+    request.once('end', () => settle());
+    request.once('error', () => settle(new Refusal('bad_input', 'The body was cut off. Send it again.')));
   });
 }
 

@@ -48,7 +48,7 @@ async function isRepeat({ store }: Services, token: Token, key: string | undefin
 
 async function accept(services: Services, token: Token, context: Context): Promise<Acceptance & { topic: string }> {
   const key = keyIn(context);
-  const body = await readBody(context, MAX_BODY_BYTES);
+  const body = await readBody(context, MAX_BODY_BYTES, token.folder);
   const tooLarge = new Refusal('too_large', 'The message is larger than 1 MiB. Shorten it, or send it as a file.');
   // The limit is on the text itself: a client that escapes every character sends up to six times as much.
   if (body.length > MAX_TEXT_BYTES && !body.includes('\\') && !body.includes('"files"')) throw tooLarge;
@@ -145,7 +145,8 @@ export function chatRoutes(app: Hono, services: Services): void {
   route('get', '/events', (token, context) => stream(token, context, topicIn(context)));
   route('get', '/files/:id', (token, context) => chatFile(services, token, context.req.param('id') ?? ''));
   route('post', '/stop', async (token, context) => {
-    const { topic } = parseOrRefuse(messageSchema, parseJsonObject(await readBody(context, MIB), '{}'), 'The body');
+    const body = parseJsonObject(await readBody(context, MIB, token.folder), '{}');
+    const { topic } = parseOrRefuse(messageSchema, body, 'The body');
     const stopped = services.turns.stop(
       ({ event }) => event.chat === token.sender && event.topic === (topic ?? ''),
       'Stopped.',

@@ -1,6 +1,7 @@
 // REST and its OpenAPI description, both derived from the action table.
 import type { Context, Hono } from 'hono';
 import { Refusal } from '../core/errors.ts';
+import { RateLimiter } from '../core/rate-limit.ts';
 import { VERSION } from '../core/version.ts';
 import { MIB, parseJsonObject, readBody } from '../events/body.ts';
 import { type Action, Pending } from '../gate/action.ts';
@@ -9,7 +10,9 @@ import { offerOf } from '../gate/offer.ts';
 import { apiCaller } from '../gate/tokens.ts';
 import { warningsOf } from '../instance/broken-file.ts';
 import type { Services } from '../instance/services.ts';
+import { httpBlock } from '../instance/settings.ts';
 
+const limiter = (): RateLimiter => new RateLimiter();
 const json = (schema: unknown): unknown => ({ 'application/json': { schema } });
 
 function operationOf(action: Action): unknown {
@@ -63,6 +66,11 @@ export async function bearerCaller(services: Services, context: Context): Promis
       'Send a valid API token as "Authorization: Bearer TOKEN". Get one with: formicary token NAME issue api FOLDER',
     );
   }
+  const wait = services.use(limiter).wait(caller.sender.id, services.config.setting(httpBlock).calls_per_minute);
+  if (wait > 0) {
+    context.header('retry-after', String(wait));
+    throw new Refusal('too_fast', `Too many calls with this token. Wait ${wait} s, or raise http.calls_per_minute.`);
+  }
   return caller;
 }
 
@@ -70,7 +78,7 @@ export function restRoutes(app: Hono, services: Services, authenticate: (context
   app.get('/api/openapi.json', (context) => context.json(openApi(services)));
   app.post('/api/actions/:name', async (context) => {
     const caller = await authenticate(context);
-    const input = parseJsonObject(await readBody(context, 16 * MIB), '{"folder": "corp/sales"}');
+    const input = parseJsonObject(await readBody(context, 16 * MIB, caller.folder), '{"folder": "corp/sales"}');
     const name = context.req.param('name');
     const result = await services.gate.call(caller, name, input);
     const warnings = warningsOf(services, caller, name);

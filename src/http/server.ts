@@ -9,6 +9,7 @@ import { OPERATOR_CALLER } from '../gate/caller.ts';
 import type { Services } from '../instance/services.ts';
 import { httpBlock } from '../instance/settings.ts';
 import { chatRoutes } from './chat.ts';
+import { limitConnections } from './connections.ts';
 import { answerError } from './errors.ts';
 import { bearerCaller, restRoutes } from './rest.ts';
 import { terminalRoute } from './terminal.ts';
@@ -91,6 +92,7 @@ export function httpServers(
   const [siteServer, controlServer] = [site, control].map((app) =>
     createServer({ keepAliveTimeout: 65_000 }, getRequestListener(app.fetch)),
   ) as [Server, Server];
+  limitConnections(siteServer, () => services.config.setting(httpBlock).max_connections);
   const upgraded = serveUpgrades(siteServer, services);
   const close = (): void => {
     for (const socket of upgraded) socket.destroy();

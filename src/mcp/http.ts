@@ -65,12 +65,12 @@ export async function serveMcpHttp(services: Services, context: Context): Promis
   const { method, url, raw } = context.req;
   const secret = context.req.param('token') ?? bearerIn(context.req.header('authorization'));
   const authenticate = tokenAccess(services, 'mcp', secret);
-  const { sender } = await authenticate().catch((error: unknown) => {
+  const { sender, folder } = await authenticate().catch((error: unknown) => {
     context.header('www-authenticate', 'Bearer');
     throw error;
   });
   checkNames(services, context);
-  const body = method === 'POST' ? await readBody(context, MAX_BODY_BYTES) : undefined;
+  const body = method === 'POST' ? await readBody(context, MAX_BODY_BYTES, folder) : undefined;
   requireModestJson(String(body ?? ''), 'The body');
   const request = new Request(url, { method, headers: [...raw.headers], body, signal: raw.signal });
   const limit = { maxRequestBodySize: MAX_BODY_BYTES };

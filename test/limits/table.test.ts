@@ -24,7 +24,7 @@ function figureIn(file: string, source: string): number {
   }
   if (/^\w+$/.test(source))
     return evaluate(new RegExp(`\\b${source}(?::|',) (?:.*?(?:default|perMinute)\\()?([\\d_]+)`).exec(text)?.[1]);
-  return text.includes(source) ? evaluate(/([^(,]+)[),}]$/.exec(source)[1]) : undefined;
+  return text.includes(source) ? evaluate(/([^(,]+)(?:, \w+\.folder)?[),}]$/.exec(source)[1]) : undefined;
 }
 
 const rows = [

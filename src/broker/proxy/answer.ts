@@ -1,5 +1,5 @@
 import { Refusal } from '../../core/errors.ts';
-import { parseObject } from '../../core/json.ts';
+import { parseModelObject } from '../../core/json.ts';
 import { NO_TOKENS, type Tokens } from '../models/route.ts';
 import type { Replacer } from '../scrub/replacer.ts';
 import { type Chunk, type Dialect, mapTexts, type Piece } from './dialects.ts';
@@ -28,7 +28,7 @@ export class AnswerFilter {
 
   /** An answer that is not streamed. */
   whole(text: string): string {
-    const chunk = parseObject<Chunk>(text);
+    const chunk = parseModelObject<Chunk>(text);
     this.finished = true;
     this.#characters = text.length;
     if (!chunk) return this.#replacer.replace(text);
@@ -71,7 +71,7 @@ export class AnswerFilter {
       .split(/\r\n|\n|\r/)
       .flatMap((line) => (line.startsWith('data:') ? line.slice(5) : []))
       .join('\n');
-    const chunk = data ? parseObject<Chunk>(data) : undefined;
+    const chunk = data ? parseModelObject<Chunk>(data) : undefined;
     if (!chunk) return `${data.trim() === '[DONE]' ? this.#release() : ''}${this.#replacer.replace(event)}\n\n`;
     Object.assign(this.#stated, this.#dialect.tokens(chunk));
     const last = this.#dialect.endsStrands(chunk);

@@ -1,7 +1,7 @@
 // Claude on Amazon Bedrock takes Anthropic's requests at another address, and frames its stream in binary.
 import { Refusal } from '../../core/errors.ts';
 import type { Sending } from '../../core/http.ts';
-import { parseObject } from '../../core/json.ts';
+import { parseModelObject } from '../../core/json.ts';
 import { endpoint, type ModelRoute } from '../models/route.ts';
 
 export function bedrockRequest(route: ModelRoute, request: Record<string, unknown>): { url: URL; body: object } {
@@ -48,10 +48,10 @@ function frameLength(start: Buffer): number {
 
 function eventOf(frame: Buffer): string {
   const payload = frame.subarray(PRELUDE_BYTES + frame.readUInt32BE(4), -CHECKSUM_BYTES).toString();
-  const { bytes, message } = parseObject<{ bytes?: string; message?: string }>(payload) ?? {};
+  const { bytes, message } = parseModelObject<{ bytes?: string; message?: string }>(payload) ?? {};
   const failure = { type: 'error', error: { type: 'api_error', message: message ?? 'Bedrock broke off its answer.' } };
   const data = bytes ? Buffer.from(bytes, 'base64').toString() : JSON.stringify(failure);
-  return `event: ${parseObject(data)?.type}\ndata: ${data}\n\n`;
+  return `event: ${parseModelObject(data)?.type}\ndata: ${data}\n\n`;
 }
 
 /** The stream as server-sent events. */

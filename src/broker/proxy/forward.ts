@@ -2,7 +2,7 @@
 
 import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
-import { parseObject } from '../../core/json.ts';
+import { parseModelObject } from '../../core/json.ts';
 import type { Screen } from '../data/outbound.ts';
 import { type CallReport, NO_TOKENS } from '../models/route.ts';
 import { mapKeysAndStrings } from '../scrub/replacer.ts';
@@ -23,6 +23,8 @@ export interface Exchange {
   report(result: Omit<CallReport, 'admission'>): void;
 }
 
+/** The engine parses it, and shows one line. */
+const KEPT_OF_AN_ERROR = 256 * 1024;
 const PASSED_UP = ['accept', 'anthropic-version', 'anthropic-beta'];
 const PASSED_DOWN = ['content-type', 'retry-after', 'retry-after-ms', 'x-should-retry'];
 
@@ -30,9 +32,22 @@ function pick(headers: IncomingHttpHeaders, names: string[]): IncomingHttpHeader
   return Object.fromEntries(names.flatMap((name) => (headers[name] ? [[name, headers[name]]] : [])));
 }
 
+/** For JSON that is too deep or too wide to parse. It loses its escapes only if they hid something. */
+function screenUnparsed(screen: Screen, text: string): string {
+  const plain = text.replace(/\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g, (escaped) => JSON.parse(`"${escaped}"`));
+  const screened = screen.outbound(plain);
+  return screened === plain ? screen.outbound(text) : screened;
+}
+
 /** Tool arguments and results are often JSON inside a string, where an escape such as \n would hide the next word. */
 function screenText(screen: Screen, text: string): string {
-  const parsed = /^[{[]/.test(text) && text.includes('\\') ? parseObject(`{"json":${text}}`)?.json : undefined;
+  if (!/^[{[]/.test(text) || !text.includes('\\')) return screen.outbound(text);
+  let parsed: unknown;
+  try {
+    parsed = parseModelObject(`{"json":${text}}`)?.json;
+  } catch {
+    return screenUnparsed(screen, text);
+  }
   if (parsed === undefined) return screen.outbound(text);
   const screened = JSON.stringify(mapKeysAndStrings(parsed, screen.outbound));
   return screen.outbound(screened === JSON.stringify(parsed) ? text : screened);
@@ -66,7 +81,7 @@ export async function forward(provider: Provider, screen: Screen, exchange: Exch
   if (status >= 400) {
     const text = withoutKey(provider, screen.inbound().replace(await readModelBody(answer)));
     report({ outcome: 'failed', reason: `The provider answered HTTP ${status}.`, tokens: NO_TOKENS });
-    return void response.writeHead(status, headers).end(text);
+    return void response.writeHead(status, headers).end(text.slice(0, KEPT_OF_AN_ERROR));
   }
   const filter = new AnswerFilter(DIALECTS[provider.route.api], screen.inbound());
   const events = eventsOf(answer, Boolean(body.stream));

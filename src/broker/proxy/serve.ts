@@ -3,7 +3,7 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { Refusal, type RefusalCode, toRefusal } from '../../core/errors.ts';
-import { parseObject } from '../../core/json.ts';
+import { parseModelObject } from '../../core/json.ts';
 import { oneAtATimeByKey } from '../../core/queue.ts';
 import { listenAt } from '../../core/sockets.ts';
 import type { Daemon } from '../../daemons/child.ts';
@@ -49,7 +49,7 @@ export async function serveModels({ layout, routd }: Daemon, vault: Vault): Prom
     }
     const admitted = routd.call(admitModelCall, { token, model });
     // Read while routd decides.
-    const reading = readModelBody(request).then((text) => ({ length: text.length, body: parseObject(text) }));
+    const reading = readModelBody(request).then((text) => ({ length: text.length, body: parseModelObject(text) }));
     reading.catch(() => undefined);
     const admission = await admitted;
     const { route } = admission;

@@ -89,7 +89,7 @@ export function webhookRoutes(app: Hono, services: Services): void {
     if (!token)
       throw new Refusal('not_found', 'This webhook is unknown, expired or revoked. Ask its owner for a new one.');
     const webhook: Webhook = JSON.parse(token.detail);
-    const body = await readBody(context, MIB);
+    const body = await readBody(context, MIB, token.folder);
     const key = await keyOf(services, token, webhook, context, body);
     // After the signature, so that forgeries cannot use up the real sender's share.
     const wait = limiter.wait(token.id, services.config.setting(webhooksBlock).per_minute);

@@ -88,7 +88,7 @@ async function relay(services: Services, context: Context): Promise<Response> {
   const { pathname, search } = new URL(req.url);
   const [, , daemon = '', ...rest] = pathname.split('/');
   const input = { daemon, path: rest.join('/') + search, method: req.method };
-  const body = await readBody(context, 16 * MIB);
+  const body = await readBody(context, 16 * MIB, caller.folder);
   const send = (): Promise<Response> =>
     forward(
       services,

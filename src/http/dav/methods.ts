@@ -156,7 +156,7 @@ export async function serveDav(services: Services, caller: Caller, context: Cont
   if (!method) return bare(name === 'OPTIONS' ? 200 : 405, ABILITIES);
   try {
     const request = new DavRequest(services, caller, context);
-    const body = await readBody(context, name === 'PUT' ? MAX_FILE_MIB * MIB : MAX_XML_BYTES);
+    const body = await readBody(context, name === 'PUT' ? MAX_FILE_MIB * MIB : MAX_XML_BYTES, caller.folder);
     // After the body, so that conditions are judged on the file as it is now. The gate sees every request here.
     const entry = await request.stat(request.path);
     await request.checkConditions(entry);

@@ -19,7 +19,8 @@ const modelOf = (id: string): object => ({ id, object: 'model', created: 0, owne
 
 async function answer(services: Services, context: Context): Promise<Response> {
   const authenticate = tokenAccess(services, 'openai', bearerIn(context.req.header('authorization')));
-  const ants = antsOf(services, await authenticate());
+  const caller = await authenticate();
+  const ants = antsOf(services, caller);
   const known = (model: string): string => {
     if (ants.includes(model)) return model;
     throw new Refusal(
@@ -35,7 +36,7 @@ async function answer(services: Services, context: Context): Promise<Response> {
     return context.json(modelOf(known(path.slice(MODELS.length + 1).replace(/%2f/gi, '/'))));
   if (method !== 'POST' || path !== '/v1/chat/completions')
     throw new Refusal('not_found', `Only POST /v1/chat/completions and GET ${MODELS} are served.`);
-  const body = parseJsonObject(await readBody(context, 16 * MIB), EXAMPLE);
+  const body = parseJsonObject(await readBody(context, 16 * MIB, caller.folder), EXAMPLE);
   const request = parseOrRefuse(completionRequest, body, 'The body');
   known(request.model);
   return complete(services, authenticate, context, request);

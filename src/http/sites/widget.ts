@@ -116,7 +116,7 @@ export function widgetRoutes(app: Hono, services: Services): void {
   // With the link that a visitor has kept, it says whether that is still good, and otherwise gives a new one.
   app.post('/widget/:token/visit', async (context) => {
     const widget = await widgetOf(context);
-    const kept = /\/chat\/([^/]+)\/$/.exec((await readBody(context, MIB / 4)).toString());
+    const kept = /\/chat\/([^/]+)\/$/.exec((await readBody(context, MIB / 4, widget.folder)).toString());
     const known = kept?.[1]?.startsWith(VISITOR) && (await findToken(services, 'chat', kept[1]));
     if (known && JSON.parse(known.detail).widget === widget.id)
       return context.json({ url: `${services.config.publicUrl()}${kept?.[0]}` });

@@ -62,7 +62,7 @@ async function signedForm(
   const token = await findToken(services, 'voice', context.req.param('token') ?? '');
   if (!token) throw new Refusal('not_found', 'This phone line is unknown or revoked. Ask its owner for a new address.');
   const line: Line = JSON.parse(token.detail);
-  const form = new URLSearchParams((await readBody(context, MIB / 4)).toString());
+  const form = new URLSearchParams((await readBody(context, MIB / 4, token.folder)).toString());
   if (
     !(await isSigned(
       services,

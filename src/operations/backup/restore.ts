@@ -12,6 +12,7 @@ import type { Migration } from '../../state/store.ts';
 import { type Owner, rawNameOf, unpackEntry } from './archive.ts';
 import { restoreDatabase } from './databases.ts';
 import { AGE_SIGNATURE, decrypt } from './encryption.ts';
+import { withinReason } from './expansion.ts';
 import { CONTENT, FORMAT, MANIFEST_NAME, type Manifest, manifestSchema } from './manifest.ts';
 import { FROM_NEWER, refuseNewerStore } from './newer.ts';
 import { checkSeal, Damaged, SEAL_NAME } from './seal.ts';
@@ -79,7 +80,8 @@ export async function readArchive(
   stage: string,
   heir: Owner = fs.statSync(stage),
 ): Promise<Manifest> {
-  return unpack(await open(file, passphrase), stage, heir).catch((error) => Promise.reject(explain(error, file)));
+  const bytes = withinReason(await open(file, passphrase), file, stage);
+  return unpack(bytes, stage, heir).catch((error) => Promise.reject(explain(error, file)));
 }
 
 /** Unpacks beside the instance's place, and only then moves in. Nothing is overwritten. */

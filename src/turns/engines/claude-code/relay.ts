@@ -1,6 +1,7 @@
 // Claude Code's only way to a model: a socket of this turn's own, which needs no key and passes on only whole answers.
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { messageOf } from '../../../core/errors.ts';
+import { parseModelObject } from '../../../core/json.ts';
 import { listenAt } from '../../../core/sockets.ts';
 import type { ClaudeRequest } from './messages.ts';
 
@@ -12,8 +13,8 @@ export type RelayHandler = (request: ClaudeRequest, betas: string | undefined) =
 async function readRequest(incoming: IncomingMessage): Promise<ClaudeRequest> {
   if (incoming.url?.split('?')[0] !== '/v1/messages') throw new Error('Only /v1/messages is served here.');
   if (!(Number(incoming.headers['content-length']) <= MAX_REQUEST_BYTES)) throw new Error('The request is too large.');
-  const request = JSON.parse(Buffer.concat(await incoming.toArray()).toString());
-  if (!Array.isArray(request.messages) || !request.tools?.length) throw new Error("Only the turn's own steps pass.");
+  const request = parseModelObject<ClaudeRequest>(Buffer.concat(await incoming.toArray()).toString());
+  if (!Array.isArray(request?.messages) || !request.tools?.length) throw new Error("Only the turn's own steps pass.");
   return request;
 }
 

@@ -5,6 +5,7 @@ import type {
   LanguageModelV3StreamPart,
   LanguageModelV3ToolCall,
 } from '@ai-sdk/provider';
+import { requireModestJson } from '../../../core/json.ts';
 import type { ToolCall } from '../../protocol.ts';
 import { faultInAnswer, ModelFault } from './fault.ts';
 import { wellFormed } from './prompt.ts';
@@ -19,6 +20,7 @@ export interface Completion {
 
 function parseArguments(json: string): unknown {
   try {
+    requireModestJson(json, 'A call');
     return JSON.parse(json.trim() || '{}', (_, value) => (typeof value === 'string' ? wellFormed(value) : value));
   } catch {
     return json;
