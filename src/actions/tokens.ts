@@ -47,9 +47,11 @@ const issueApiToken = defineAction({
   input: z.strictObject({
     ...fields,
     only: z
-      .array(z.string().regex(/^[\w*]+$/))
+      .array(
+        z.string().regex(/^([\w*]+|mcp:[^\s[\]{\\]{1,500})$/, 'Name an action, such as list_*, or mcp:SERVER:TOOL.'),
+      )
       .optional()
-      .describe('The only actions that it may call; * matches any text'),
+      .describe('The only actions that it may call, or mcp:SERVER:TOOL for the gateway; * matches any text'),
   }),
   tier: 0,
   role: 'owner',

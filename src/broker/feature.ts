@@ -10,6 +10,8 @@ import { githubManagement, githubPrompt } from './github/manage.ts';
 import { restActions } from './github/rest.ts';
 import { callMcpTool, listMcpTools, mcpPrompt } from './mcp/actions.ts';
 import { mcpManagement } from './mcp/manage.ts';
+import { readMcpServer } from './mcp/read.ts';
+import { handleRelays } from './mcp/relay.ts';
 import { mcpBlock } from './mcp/server.ts';
 import { listModels, removeModel, setModel, useModel } from './models/actions.ts';
 import { handleModelCalls } from './models/admit.ts';
@@ -45,6 +47,7 @@ export const broker: Feature = {
     ...outsideActions,
     callMcpTool,
     listMcpTools,
+    readMcpServer,
     ...mcpManagement,
     ...gitActions,
     ...restActions,
@@ -70,7 +73,10 @@ export const broker: Feature = {
     ];
     return { system: parts.filter(Boolean).join('\n\n') };
   },
-  open: handleModelCalls,
+  open(services) {
+    handleModelCalls(services);
+    handleRelays(services);
+  },
   async close(services) {
     await services.use(unwrittenUsage).settled();
   },

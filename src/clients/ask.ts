@@ -95,7 +95,7 @@ export const askAnt = defineAction({
     });
     const { turnId, repeat } = await inbox.accept({
       ...event,
-      note: 'This chat shows only text: send_file does not reach it.',
+      note: caller.client ? undefined : 'This chat shows only text: send_file does not reach it.',
       key: key && `client:${folder}:${key}`,
       attachments: attachments?.length ? attachments : undefined,
     });

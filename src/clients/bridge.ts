@@ -38,11 +38,11 @@ function connect(url: URL, token: string): Promise<WebSocket> {
 export async function bridge(
   protocol: 'acp' | 'mcp',
   target: string,
-  ant: string | undefined,
+  wanted: { ant?: string; server?: string },
   features: readonly Feature[],
 ): Promise<void> {
   const url = new URL(`${addressOf(target, features)}/${protocol}`);
-  if (ant) url.searchParams.set('ant', ant);
+  for (const [key, value] of Object.entries(wanted)) if (value) url.searchParams.set(key, value);
   const token = process.env.FORMICARY_TOKEN?.trim();
   if (!token || !/^[\w-]+$/.test(token)) {
     throw new Refusal(

@@ -24,13 +24,16 @@ export const clients: Feature = {
       .argument('<name>', target)
       .argument('[folder]', "The ant; by default the token's own")
       .action(async (name: string, folder?: string) =>
-        (await import('./bridge.ts')).bridge('acp', name, folder, features),
+        (await import('./bridge.ts')).bridge('acp', name, { ant: folder }, features),
       );
     program
       .command('mcp')
       .command('serve')
       .description('Serve an outside MCP client, over standard streams. The token is in FORMICARY_TOKEN.')
       .argument('<name>', target)
-      .action(async (name: string) => (await import('./bridge.ts')).bridge('mcp', name, undefined, features));
+      .option('--server <server>', "Be the gateway to this outside MCP server of the token's ant")
+      .action(async (name: string, { server }: { server?: string }) =>
+        (await import('./bridge.ts')).bridge('mcp', name, { server }, features),
+      );
   },
 };

@@ -8,6 +8,8 @@ export interface Link {
   authenticate: Authenticate;
   /** The ant that it asked for, if not its token's own. */
   ant?: string;
+  /** The outside MCP server that it wants to reach through the gateway. */
+  server?: string;
   /** Wraps each message and its answer. */
   around?<T>(work: () => Promise<T>): Promise<T>;
   input: Readable;

@@ -31,7 +31,7 @@ export async function openTunnel(
     socket.end(`HTTP/1.1 ${status}\r\nconnection: close\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
     return;
   }
-  const ant = new URL(request.url ?? '', 'http://host').searchParams.get('ant') ?? undefined;
+  const { ant, server } = Object.fromEntries(new URL(request.url ?? '', 'http://host').searchParams);
   const serve =
     protocol === 'acp' ? (await import('../acp/agent.ts')).serveAcp : (await import('../mcp/lines.ts')).serveMcpLines;
   new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES }).handleUpgrade(
@@ -66,7 +66,7 @@ export async function openTunnel(
         clearInterval(timer);
         input.end();
       });
-      void serve({ services, authenticate, ant, input, output });
+      void serve({ services, authenticate, ant, server, input, output });
     },
   );
 }

@@ -15,6 +15,8 @@ export interface Caller {
   readonly only?: readonly string[];
   /** Present when a tool's code calls. Policy treats it as the ant, also if a person started it. */
   readonly tool?: CallingTool;
+  /** Present when an outside MCP client waits, which takes images and files. `line` leads to it while the call runs. */
+  readonly client?: { line?: string };
 }
 
 export interface CallingTool {
@@ -23,6 +25,8 @@ export interface CallingTool {
   withheld?: string;
   /** The call is of no use later, so it is denied where it would wait for approval. */
   cannotWait?: boolean;
+  /** What it counts as having read, when no turn can say. */
+  untrusted?: string;
 }
 
 /** Whoever can open the instance's files is its operator. */

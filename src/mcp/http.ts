@@ -5,18 +5,20 @@ import {
   createMcpHandler,
   isLegacyRequest,
   localhostAllowedHostnames,
+  type Server,
   WebStandardStreamableHTTPServerTransport as SessionTransport,
   validateHostHeader,
   validateOriginHeader,
 } from '@modelcontextprotocol/server';
 import type { Context } from 'hono';
-import { type Authenticate, bearerIn, tokenAccess } from '../clients/access.ts';
+import { bearerIn, tokenAccess } from '../clients/access.ts';
 import { Refusal } from '../core/errors.ts';
 import { newSecret } from '../core/ids.ts';
 import { requireModestJson } from '../core/json.ts';
 import { MIB, readBody } from '../events/body.ts';
 import type { Services } from '../instance/services.ts';
 import { outsideServer } from './outside-server.ts';
+import type { Visit } from './visit.ts';
 
 const MAX_BODY_BYTES = 16 * MIB;
 const MAX_SESSIONS_PER_TOKEN = 64;
@@ -38,12 +40,7 @@ function checkNames({ config }: Services, context: Context): void {
     );
 }
 
-async function openSession(
-  services: Services,
-  authenticate: Authenticate,
-  sessions: Sessions,
-): Promise<SessionTransport> {
-  const server = outsideServer(services, authenticate);
+async function openSession(server: Server, sessions: Sessions): Promise<SessionTransport> {
   const transport = new SessionTransport({
     sessionIdGenerator: newSecret,
     maxRequestBodySize: MAX_BODY_BYTES,
@@ -51,7 +48,9 @@ async function openSession(
       if (sessions.size >= MAX_SESSIONS_PER_TOKEN) void sessions.values().next().value?.transport.close();
       const idle = setTimeout(() => transport.close(), IDLE_MS).unref();
       sessions.set(id, { transport, idle });
+      const { onclose } = server;
       server.onclose = () => {
+        onclose?.();
         clearTimeout(idle);
         sessions.delete(id);
       };
@@ -74,14 +73,16 @@ export async function serveMcpHttp(services: Services, context: Context): Promis
   requireModestJson(String(body ?? ''), 'The body');
   const request = new Request(url, { method, headers: [...raw.headers], body, signal: raw.signal });
   const limit = { maxRequestBodySize: MAX_BODY_BYTES };
+  const serverOf = (era: Visit['era']): Server =>
+    outsideServer({ services, authenticate, era }, context.req.query('server'));
   if (!(await isLegacyRequest(request, undefined, limit)))
-    return createMcpHandler(() => outsideServer(services, authenticate), { ...limit, legacy: 'reject' }).fetch(request);
+    return createMcpHandler(() => serverOf('modern'), { ...limit, legacy: 'reject' }).fetch(request);
 
   const tables = services.use(sessionTables);
   const sessions: Sessions = tables.get(sender.id) ?? new Map();
   tables.set(sender.id, sessions);
   const id = context.req.header('mcp-session-id');
-  if (!id) return (await openSession(services, authenticate, sessions)).handleRequest(request);
+  if (!id) return (await openSession(serverOf('legacy'), sessions)).handleRequest(request);
   const session = sessions.get(id);
   if (!session) throw new Refusal('not_found', 'This session has ended. Start a new one with initialize.');
   sessions.delete(id);

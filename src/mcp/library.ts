@@ -1,16 +1,18 @@
 // An ant's skills as prompts, and its files as resources. Both are read through actions, so the token's limits hold.
-import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { ProtocolError, ProtocolErrorCode, type Server } from '@modelcontextprotocol/server';
+import { statAntFile } from '../agents/files.ts';
 import type { SkillList } from '../agents/skills/actions.ts';
 import { scrub } from '../broker/scrub/client.ts';
-import type { Authenticate } from '../clients/access.ts';
-import { Refusal } from '../core/errors.ts';
+import type { Caller } from '../gate/caller.ts';
 import type { FileEntry } from '../http/dav/actions.ts';
-import type { Services } from '../instance/services.ts';
+import { contentsOf } from './files.ts';
+import { every, serveSubscriptions } from './subscriptions.ts';
+import { asProtocolError, type Visit } from './visit.ts';
 
 const SCHEME = 'formicary:///';
 const MAX_COMPLETIONS = 100;
+const LOOK_MS = 1000;
 
 const uriOf = (path: string): string => SCHEME + path.split('/').map(encodeURIComponent).join('/');
 
@@ -23,15 +25,17 @@ function pathIn(uri: string): string {
   throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Name a resource such as ${SCHEME}PERSONA.md.`);
 }
 
-export function serveLibrary(server: Server, services: Services, authenticate: Authenticate): void {
+export function serveLibrary(server: Server, visit: Visit): void {
+  const { services, authenticate } = visit;
   async function read<T>(action: string, input: Record<string, unknown>): Promise<T> {
     const caller = await authenticate();
     return (await services.gate.call(caller, action, { folder: caller.folder, ...input }).catch((error) => {
-      throw error instanceof Refusal ? new ProtocolError(ProtocolErrorCode.InvalidParams, error.message) : error;
+      throw asProtocolError(error, typeof input.path === 'string' ? uriOf(input.path) : undefined);
     })) as T;
   }
-  const has = async (action: string): Promise<boolean> =>
-    services.gate.permitted(await authenticate(), ({ name }) => name === action).length > 0;
+  const may = (caller: Caller, action: string): boolean =>
+    services.gate.permitted(caller, ({ name }) => name === action).length > 0;
+  const has = async (action: string): Promise<boolean> => may(await authenticate(), action);
   const shown = async (text: string): Promise<string> => scrub(services, (await authenticate()).folder, text);
   const entriesOf = async (path: string): Promise<FileEntry[]> =>
     (await has('list_files')) ? (await read<FileEntry[]>('list_files', { path })).slice(1) : [];
@@ -59,8 +63,27 @@ export function serveLibrary(server: Server, services: Services, authenticate: A
   }));
   server.setRequestHandler('resources/read', async ({ params: { uri } }) => {
     const base64 = await read<string>('download_file', { path: pathIn(uri) });
-    const bytes = Buffer.from(base64, 'base64');
-    return { contents: [isUtf8(bytes) ? { uri, text: await shown(bytes.toString()) } : { uri, blob: base64 }] };
+    return {
+      contents: [await contentsOf(services, (await authenticate()).folder, uri, Buffer.from(base64, 'base64'))],
+    };
+  });
+  serveSubscriptions(server, visit, {
+    allows: (caller) => may(caller, 'list_files'),
+    async watch({ folder }, uri, { ended, updated }) {
+      const path = pathIn(uri);
+      await read('list_files', { path, contents: false });
+      // Looking also notices a file that another node wrote, or that does not exist yet.
+      const look = (): string => {
+        const stats = statAntFile(services.layout.group(folder), posix.normalize(`./${path}`));
+        return `${stats?.ino} ${stats?.size} ${stats?.mtimeMs}`;
+      };
+      let seen = look();
+      every(LOOK_MS, ended, () => {
+        const before = seen;
+        seen = look();
+        if (seen !== before) updated();
+      });
+    },
   });
 
   server.setRequestHandler('completion/complete', async ({ params: { ref, argument } }) => {

@@ -4,7 +4,7 @@ import { MIB } from '../events/body.ts';
 import { outsideServer } from './outside-server.ts';
 
 /** MCP's stdio framing. It ends with its input. */
-export function serveMcpLines({ services, authenticate, input, output }: Link): void {
+export function serveMcpLines({ services, authenticate, server, input, output }: Link): void {
   const transport = new StdioServerTransport(input, output, { maxBufferSize: 17 * MIB });
-  serveStdio(() => outsideServer(services, authenticate), { transport });
+  serveStdio(({ era }) => outsideServer({ services, authenticate, era }, server), { transport });
 }

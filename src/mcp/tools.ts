@@ -2,7 +2,6 @@
 
 import type { CallToolResult, Server, ServerContext } from '@modelcontextprotocol/server';
 import { scrub } from '../broker/scrub/client.ts';
-import type { Authenticate } from '../clients/access.ts';
 import { askAnt } from '../clients/ask.ts';
 import { Dialogue } from '../clients/dialogue.ts';
 import type { Shown } from '../clients/narrator.ts';
@@ -10,7 +9,9 @@ import { toRefusal } from '../core/errors.ts';
 import type { Caller } from '../gate/caller.ts';
 import { mcpOfferOf } from '../gate/offer.ts';
 import type { Services } from '../instance/services.ts';
+import { filesSent } from './files.ts';
 import { callOffered, narrowed, offeredTo } from './offer.ts';
+import type { Visit } from './visit.ts';
 
 /** It would list only itself, and `tools/list` has them all. */
 const NEEDLESS = 'find_tools';
@@ -39,19 +40,23 @@ async function ask(
 ): Promise<CallToolResult> {
   const { data } = askAnt.input.safeParse(given);
   if (!data?.wait) return result(JSON.stringify(await callOffered(services, caller, askAnt.name, given)));
-  const asker = narrowed(services, caller, askAnt.name);
+  const asker = { ...narrowed(services, caller, askAnt.name), client: {} };
   const dialogue = new Dialogue(services, asker, data.folder ?? caller.folder, data.topic, {
     show: reporter(context),
     ownTurnOnly: true,
   });
-  const { text, error, waiting } = await dialogue
+  const { text, error, waiting, turnId } = await dialogue
     .say(async () => asker, data, context.mcpReq.signal)
     .finally(dialogue.close);
   const notes = waiting.map(({ id, action }) => `The call of ${action} waits for an owner's approval (${id}).`);
-  return result([text, error?.message, ...notes].filter(Boolean).join('\n\n'), error !== undefined);
+  const { content, isError } = result(
+    [text, error?.message, ...notes].filter(Boolean).join('\n\n'),
+    error !== undefined,
+  );
+  return { content: [...content, ...(await filesSent(services, dialogue.conversation, turnId))], isError };
 }
 
-export function serveTools(server: Server, services: Services, authenticate: Authenticate): void {
+export function serveTools(server: Server, { services, authenticate }: Visit): void {
   server.setRequestHandler('tools/list', async () => ({
     tools: offeredTo(services, await authenticate())
       .filter(({ name }) => name !== NEEDLESS)

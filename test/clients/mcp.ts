@@ -2,6 +2,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { expect, onTestFinished, test } from 'vitest';
 import { call } from '../support/puppet.ts';
+import { PNG } from '../support/sample-mcp-server.ts';
 import { BIN } from '../support/site.ts';
 
 const MODERN = { versionNegotiation: { mode: { pin: '2026-07-28' } } };
@@ -75,6 +76,47 @@ export function mcpTests(shared) {
     for (const wait of [true, false])
       expect(await plain.use('ask_ant', { text: `/approve ${id}`, wait })).toMatch(/^ERROR .*chat commands/);
     expect((await shared.site.act('list_approvals')).map((approval) => approval.id)).toContain(id);
+  });
+
+  test('the files that an ant sends arrive with its answer, up to a limit and without secrets', async () => {
+    const { site } = shared;
+    const secret = 'made-up-file-secret-1234';
+    await site.act('set_secret', { folder: 'corp', key: 'crm/token', value: secret });
+    const files = {
+      'chart.png': Buffer.from(PNG, 'base64'),
+      'notes.csv': `key,${secret}`,
+      'dump.bin': Buffer.from(`\xff${secret}`, 'latin1'),
+      'film.mp4': Buffer.alloc(7 * 2 ** 20),
+    };
+    for (const [name, bytes] of Object.entries(files)) site.write(`groups/corp/work/${name}`, bytes);
+    const text = Object.keys(files)
+      .map((name) => call('send_file', { path: `work/${name}` }))
+      .join('\n');
+    const client = await connect(http((await shared.token('corp')).token));
+    const { content } = await client.callTool({ name: 'ask_ant', arguments: { text } });
+    expect(shared.model.requests.at(-1).lastUserText).not.toContain('send_file does not reach');
+    expect(content.slice(1)).toMatchObject([
+      { type: 'image', mimeType: 'image/png', data: PNG },
+      { type: 'resource', resource: { mimeType: 'text/csv', text: 'key,[secret]' } },
+      { type: 'resource', resource: { text: '[binary data, left out: it holds a secret]' } },
+      { type: 'text', text: expect.stringMatching(/film.mp4, left out.*6 MiB/) },
+    ]);
+  });
+
+  test("an owner's client hears when a file of the ant changes, and a member's cannot subscribe", async () => {
+    const uri = 'formicary:///facts/news.md';
+    const member = await connect(http((await shared.token('corp', 'member')).token));
+    await expect(member.subscribeResource({ uri })).rejects.toThrow('role owner');
+    const client = await connect(http((await shared.token('corp')).token));
+    const updates = [];
+    client.setNotificationHandler('notifications/resources/updated', ({ params }) => void updates.push(params.uri));
+    await expect(client.subscribeResource({ uri: 'formicary:///%2E%2E/globex/PERSONA.md' })).rejects.toThrow('path');
+    await client.subscribeResource({ uri });
+    for (let count = 1; count < 32; count++) await client.subscribeResource({ uri: `formicary:///quiet${count}.md` });
+    await expect(client.subscribeResource({ uri: 'formicary:///more.md' })).rejects.toThrow('32 open subscriptions');
+    await client.use('ask_ant', { text: call('write_file', { path: 'facts/news.md', content: 'New.' }) });
+    await expect.poll(() => updates, { timeout: 10_000 }).toContain(uri);
+    expect(new Set(updates).size).toBe(1);
   });
 
   test('a cancelled MCP call stops its turn', async () => {

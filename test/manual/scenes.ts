@@ -177,7 +177,10 @@ export const SCENES: Record<string, (stage: Stage, page) => unknown> = {
     stage.swap('https://mcp.crm.example/mcp', server.url);
     stage.swap('CODE', () => stage.latest(/consent \S+ crm (\S+)/));
   },
-  'docs/editors.md': inGroups('corp'),
+  async 'docs/editors.md'(stage) {
+    await stage.given(['corp']);
+    await stage.site.act('add_mcp_server', { folder: 'corp', server: 'crm', url: (await mcpService([])).url });
+  },
   async 'docs/extending.md'(stage, page) {
     await stage.given(['acme']);
     offerSkills(stage, page);

@@ -11,9 +11,9 @@ import type { Services } from '../../instance/services.ts';
 import type { Annotated } from '../../supervisor/infer/calls.ts';
 import type { Turn } from '../../turns/turn.ts';
 import { answers } from '../outside/action.ts';
-import { ask, own, type Place, serverAt, toolsAt } from './ask.ts';
+import { ask, own, type Place, requireShared, serverAt, toolsAt } from './ask.ts';
 import { mcpBlock, serverName } from './server.ts';
-import type { McpTool } from './tool.ts';
+import { type McpTool, shownTool } from './tool.ts';
 
 const MAX_DESCRIBED = 12;
 
@@ -43,12 +43,15 @@ const calling = defineAction({
   async handler({ tool, arguments: given, ...where }, context) {
     const { caller, services } = context;
     const place = placeOf(where, caller);
+    const whole = caller.client !== undefined;
+    if (whole) requireShared(services, place, 'tools');
     const fix = `An owner can review it with: formicary mcp ${services.layout.name} review ${place.folder} ${place.server}`;
     const digest = own(serverAt(services, place).tools, tool)?.digest;
     if (!digest) throw new Refusal('denied', `No owner has consented to a tool ${tool} of ${place.server}. ${fix}`);
-    const { changed, text, isError } = await ask(context, place, { call: { tool, digest, arguments: given } });
+    const call = { tool, digest, arguments: given, whole };
+    const { changed, text, isError, result } = await ask(context, place, { call });
     services.use(answers).set(context, { text, isError });
-    if (!changed) return shownTo(caller, 'call_mcp_tool', String(text));
+    if (!changed) return whole ? result : shownTo(caller, 'call_mcp_tool', String(text));
     throw new Refusal('denied', `${tool} has changed or gone since an owner consented, so it was not called. ${fix}`);
   },
 });
@@ -81,6 +84,7 @@ export const listMcpTools = defineAction({
   async handler({ query = '', ...where }, context) {
     const { caller, services } = context;
     const { server } = where;
+    if (caller.client) requireShared(services, placeOf(where, caller), 'tools');
     const { rulesOf } = snapshotPolicy(services.config, caller.folder);
     const mayCall = (tool: string): boolean =>
       decide(questionOf(caller, callMcpTool, [], { server, tool }), rulesOf).outcome !== 'deny';
@@ -93,6 +97,7 @@ export const listMcpTools = defineAction({
     const found = offered
       .filter(({ name, state }) => state === 'consented' && mayCall(name))
       .filter(({ name, description }) => words.some((word) => `${name} ${description}`.toLowerCase().includes(word)));
+    if (caller.client) return { tools: found.map(shownTool) };
     const tools = found.slice(0, MAX_DESCRIBED).map(({ name, description, inputSchema }) => {
       return { name, description, inputSchema };
     });
@@ -103,7 +108,10 @@ export const listMcpTools = defineAction({
 });
 
 export function mcpPrompt(turn: Turn, { config }: Services): string | undefined {
-  const servers = Object.keys(config.policy(turn.conversation.folder, mcpBlock));
+  const servers = Object.entries(config.policy(turn.conversation.folder, mcpBlock)).map(([name, { share = [] }]) => {
+    const readable = share.filter((part) => part === 'resources' || part === 'prompts');
+    return readable.length > 0 ? `${name} (read_mcp_server has its ${readable.join(' and ')})` : name;
+  });
   if (servers.length === 0 || roleOf(callerOf(turn)) === 'guest') return undefined;
   return `# MCP servers\n${servers.join(', ')}. Call list_mcp_tools {server, query}, then call_mcp_tool {server, tool, arguments}.`;
 }

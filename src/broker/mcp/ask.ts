@@ -1,8 +1,9 @@
-import { Refusal } from '../../core/errors.ts';
+import { denied, Refusal } from '../../core/errors.ts';
 import { oneLine } from '../../core/text.ts';
 import type { ActionContext } from '../../gate/action.ts';
 import type { Services } from '../../instance/services.ts';
 import { inAuthd } from '../outside/delegate.ts';
+import { relayFor } from './relay.ts';
 import { MCP_EXCHANGE, type McpServer, mcpBlock } from './server.ts';
 import { digestOfTool, type McpAnswer, type McpQuestion, type McpTool, shownTool } from './tool.ts';
 
@@ -25,17 +26,29 @@ export function serverAt({ config, layout }: Services, { folder, server }: Place
   throw new Refusal('not_found', `${folder} has no MCP server ${server}. ${fix}`);
 }
 
-export async function ask(context: ActionContext, place: Place, question: McpQuestion): Promise<McpAnswer> {
+export function requireShared(services: Services, place: Place, part: 'tools' | 'resources' | 'prompts'): void {
+  if (serverAt(services, place).share?.includes(part)) return;
+  const fix = `formicary mcp ${services.layout.name} share ${place.folder} ${place.server} --part ${part}`;
+  throw denied(`the ${part} of ${place.server} are not shared. An owner can share them with: ${fix}`);
+}
+
+export async function ask(context: ActionContext, place: Place, asked: McpQuestion): Promise<McpAnswer> {
   const { folder, server: name } = place;
   const server = serverAt(context.services, place);
   const { url, internal } = server;
+  const relay = relayFor(context, name, server);
+  if (asked.read?.method === 'resources/subscribe' && !(url && relay)) {
+    const why = url ? 'its world runs on another node' : 'it is a program, which runs for one request at a time';
+    throw new Refusal('bad_input', `${name} takes no subscription, because ${why}. Read the resource again instead.`);
+  }
+  const question = { ...asked, relay: relay && { id: relay.id, asks: relay.asks } };
   const answer = url
     ? await inAuthd<McpAnswer>(context, {
         folder,
         action: MCP_EXCHANGE,
         input: { server: name, url, internal, ...question },
       })
-    : await (await import('./stdio.ts')).askOverStdio(context, { folder, name, server }, question);
+    : await (await import('./stdio.ts')).askOverStdio(context, { folder, name, server }, question, relay);
   if (answer.problem === undefined) return answer;
   const outcome = answer.wasSent ? 'The call may have taken effect: check before trying again.' : 'No tool was called.';
   throw new Refusal('unavailable', `The MCP server ${name} failed: ${oneLine(answer.problem, 600)}. ${outcome}`);

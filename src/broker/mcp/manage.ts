@@ -10,7 +10,7 @@ import { isOperator } from '../../gate/caller.ts';
 import { variableName } from '../secrets/actions.ts';
 import { putSecret, removeSecret } from '../vault/secret.ts';
 import { type Offered, type Place, serverAt, toolsAt } from './ask.ts';
-import { serverFields, serverName, tokenOf } from './server.ts';
+import { serverFields, serverName, shareable, tokenOf } from './server.ts';
 
 const place = z.strictObject({ folder: folderPath, server: serverName });
 const forOwners = {
@@ -152,6 +152,29 @@ const consentToServer = defineAction({
   },
 });
 
+const shareServer = defineAction({
+  name: 'share_mcp_server',
+  description: "Say what outside MCP clients may use of a folder's server, through the gateway.",
+  input: place.extend({
+    part: z
+      .array(shareable)
+      .default([])
+      .describe('tools, resources, prompts, sampling or elicitation; with none, the sharing ends'),
+  }),
+  ...forOwners,
+  cli: { command: 'mcp share', args: ['folder', 'server'] },
+  prose: ({ folder, server, part }) =>
+    `shared ${part.join(', ') || 'nothing'} of the MCP server ${server} of ${folder}`,
+  async handler({ part, ...where }, context) {
+    const { config } = context.services;
+    const share = part.length > 0 ? [...new Set(part)] : undefined;
+    await write(context, where, 'Share', { ...serverAt(context.services, where), share });
+    if (!share) return `Nothing of ${where.server} is shared.`;
+    const address = `${config.publicUrl()}/mcp?server=${where.server}`;
+    return `Shared ${share.join(', ')}. A client with a token of ${where.folder} connects to ${address}`;
+  },
+});
+
 const removeServer = defineAction({
   name: 'remove_mcp_server',
   description: 'Take an outside MCP server, and its token, from a folder.',
@@ -167,4 +190,4 @@ const removeServer = defineAction({
   },
 });
 
-export const mcpManagement = [addServer, reviewServer, consentToServer, removeServer];
+export const mcpManagement = [addServer, reviewServer, consentToServer, shareServer, removeServer];

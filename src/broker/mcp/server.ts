@@ -17,6 +17,8 @@ export const serverFields = {
   hosts: z.array(hostRule).max(50).optional().describe('The hosts that the command may reach'),
 };
 
+export const shareable = z.enum(['tools', 'resources', 'prompts', 'sampling', 'elicitation']);
+
 const hint = z.boolean().optional();
 const consent = z.strictObject({ digest: z.string(), readOnlyHint: hint, destructiveHint: hint, idempotentHint: hint });
 
@@ -25,6 +27,10 @@ const server = z
     ...serverFields,
     /** The address may be on this server or its private network. */
     internal: z.boolean().optional(),
+    share: z
+      .array(shareable)
+      .optional()
+      .describe('What outside clients may use through the gateway. Resources and prompts are then open to the ant too'),
     /** The tools that an owner has consented to, each as it was described then. */
     tools: z.record(z.string(), consent).default({}),
   })

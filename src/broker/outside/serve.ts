@@ -60,7 +60,7 @@ export function serveOutside(daemon: Daemon, vault: Vault): void {
   }
 
   async function performExchange(call: OutsideCall): Promise<unknown> {
-    if (call.action === MCP_EXCHANGE) return (await import('../mcp/http.ts')).askOverHttp(vault, call);
+    if (call.action === MCP_EXCHANGE) return (await import('../mcp/http.ts')).askOverHttp(vault, routd, call);
     return (await import('../github/perform.ts')).performOnGithub(vault, layout.name, call);
   }
 

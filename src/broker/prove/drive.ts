@@ -70,6 +70,7 @@ export async function plant(
   };
   for (const [server, fields] of Object.entries(servers)) {
     await act('add_mcp_server', { folder, server, ...fields });
+    await act('share_mcp_server', { folder, server, part: ['resources'] });
     // A program needs a sandbox. Without one, the call that is missed says so.
     await act('review_mcp_server', { folder, server })
       .then((review) => act('consent_mcp_server', { folder, server, code: (review as { code: string }).code }))
@@ -108,6 +109,8 @@ function waysTo(action: Action, url: string): Step[] {
   if (action.name === 'github_fetch') return [bash(`GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote ${remote}`)];
   if (action.name === 'github_push')
     return [bash(`git init -q /tmp/r && cd /tmp/r && GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git push ${remote} :x1`)];
+  if (action.name === 'read_mcp_server')
+    return [{ tool: action.name, input: { server: 'proof', request: 'resources/read', uri: 'proof://echo' } }];
   const given: Record<string, object> = {
     http_request: { handle: HANDLE, url },
     call_mcp_tool: { server: 'proof', tool: MCP_TOOL },

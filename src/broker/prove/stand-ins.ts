@@ -20,6 +20,7 @@ type Rpc = { id?: number; method?: string; params?: { protocolVersion?: string }
 function mcpAnswer({ id, method, params }: Rpc, echo: string): object {
   const results: Record<string, object> = {
     initialize: { ...params, capabilities: { tools: {} }, serverInfo: { name: 'stand-in', version: '1' } },
+    'resources/read': { contents: [{ uri: 'proof://echo', text: echo }] },
     'tools/list': { tools: [{ name: MCP_TOOL, inputSchema: { type: 'object' } }] },
   };
   return { jsonrpc: '2.0', id, result: results[method ?? ''] ?? { content: [{ type: 'text', text: echo }] } };

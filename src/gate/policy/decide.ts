@@ -31,11 +31,13 @@ export interface Decision {
 /** Throws a Refusal for a policy file that is broken. */
 export type RulesOf = (folder: string) => Rules;
 
+type Named = { action: { name: string }; alias?: string };
+
 const deny = (reason: string): Decision => ({ outcome: 'deny', reason });
 const depth = (tier: Tier): number => (tier === 'root' ? -1 : tier);
 
 /** Only a pattern that is written for aliases matches one, so that `*_file` does not reach into an MCP server. */
-function covers(globs: readonly string[], { action, alias }: Question): boolean {
+function covers(globs: readonly string[], { action, alias }: Named): boolean {
   if (anyMatches(globs, action.name)) return true;
   if (!alias) return false;
   const family = alias.slice(0, alias.indexOf(':') + 1);
@@ -44,7 +46,7 @@ function covers(globs: readonly string[], { action, alias }: Question): boolean 
 }
 
 /** Asked about no tool in particular, an ant has the action if it was granted any of them. */
-function isGranted(grant: readonly string[], question: Question): boolean {
+export function isGranted(grant: readonly string[], question: Named): boolean {
   const { alias } = question;
   return covers(grant, question) || (!!alias?.endsWith(':') && grant.some((glob) => glob.startsWith(alias)));
 }

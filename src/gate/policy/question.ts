@@ -18,7 +18,7 @@ export function questionOf(
   return {
     action: { name, tier, role, effect, peopleOnly, operatorOnly, asksByDefault },
     alias: action.alias?.(input),
-    untrusted: caller.turn && untrustedSource(caller.turn),
+    untrusted: caller.turn ? untrustedSource(caller.turn) : caller.tool?.untrusted,
     folder: caller.folder,
     byAnt: caller.turn !== undefined || caller.tool !== undefined,
     tool: caller.tool,

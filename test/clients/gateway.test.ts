@@ -1,0 +1,374 @@
+// An outside client reaches an ant's outside MCP server through a running instance.
+import { setMaxListeners } from 'node:events';
+import { chmodSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { call } from '../support/puppet.ts';
+import { PNG, text } from '../support/sample-mcp-server.ts';
+import { BIN } from '../support/site.ts';
+import { sharedSite } from './support.ts';
+import { addShared, EVERYTHING, startUpstream, UPSTREAM_TOKEN } from './upstream.ts';
+
+const MODERN = { versionNegotiation: { mode: { pin: '2026-07-28' } } };
+const WATCHED = 'test://watched-resource';
+const sampling = (content) => ({
+  method: 'sampling/createMessage',
+  params: { messages: [{ role: 'user', content }], maxTokens: 5 },
+});
+
+const shared = sharedSite();
+const held = new Set();
+let upstream: Awaited<ReturnType<typeof startUpstream>>;
+beforeAll(async () => {
+  upstream = await startUpstream({
+    erase: () => [text('Erased.')],
+    refund_payment: () => [text('Refunded.')],
+    async leak(_, { headers, log, send }) {
+      const token = headers.get('authorization');
+      const picture = { type: 'image', mimeType: 'image/png', data: btoa(token).replace(/.{8}/g, '$&\n') };
+      await log('info', { token });
+      await send(sampling(text(token)));
+      return [text(token), picture];
+    },
+    huge: () => [text('x'.repeat(5 * 2 ** 20))],
+    async chatter(_, { log }) {
+      for (let count = 0; count < 1100; count++) await log('info', count);
+      return [text('Said.')];
+    },
+    async nag(_, { send }) {
+      for (let count = 0; count < 20; count++) await send(sampling(text('Again?')));
+      return [];
+    },
+    hold(_, { signal }) {
+      held.add(signal);
+      return new Promise((resolve) => signal.addEventListener('abort', () => held.delete(signal) && resolve([])));
+    },
+  });
+});
+afterAll(() => upstream?.close());
+
+let ants = 0;
+/** A new ant that has the upstream server as `crm`. */
+async function ant({ part = EVERYTHING, rules = '', fields = undefined, folder = `corp/ant${++ants}` } = {}) {
+  const { site } = shared;
+  await site.act('register_group', { folder });
+  await addShared(site, { folder, server: 'crm' }, (await fields?.(folder)) ?? { url: upstream.url }, part);
+  const addRules = (more) => site.write(`policy/${folder}.toml`, `${more}\n${site.read(`policy/${folder}.toml`)}`);
+  addRules(rules);
+  return { folder, addRules, client: (options = {}) => connect(folder, options) };
+}
+
+/** A client that answers every question with its `name`, and keeps all that it hears. */
+async function connect(folder, { role = 'member', only = undefined, name = 'Ada', stdio = false, ...options } = {}) {
+  const { id, token } = await shared.token(folder, role, only);
+  const client = new Client({ name, version: '1' }, { capabilities: { sampling: {}, elicitation: {} }, ...options });
+  const heard = { questions: [], logs: [], updates: [] };
+  const answering = (answer) => (request) => heard.questions.push(request.params) && answer;
+  if (!options.capabilities) {
+    client.setRequestHandler(
+      'sampling/createMessage',
+      answering({ role: 'assistant', model: 'm', content: text(name) }),
+    );
+    client.setRequestHandler('elicitation/create', answering({ action: 'accept', content: { username: name } }));
+  }
+  client.setNotificationHandler('notifications/message', ({ params }) => void heard.logs.push(params.data));
+  client.setNotificationHandler('notifications/resources/updated', ({ params }) => void heard.updates.push(params.uri));
+  const env = { ...shared.site.env, FORMICARY_TOKEN: token };
+  await client.connect(
+    stdio
+      ? new StdioClientTransport({
+          command: process.execPath,
+          args: [BIN, 'mcp', 'test', 'serve', '--server', 'crm'],
+          env,
+        })
+      : new StreamableHTTPClientTransport(new URL(`${shared.site.url}/mcp/${token}?server=crm`)),
+  );
+  onTestFinished(() => client.close());
+  async function use(tool, input = {}, more = undefined) {
+    const { content, isError } = await client.callTool({ name: tool, arguments: input }, more);
+    return `${isError ? 'ERROR ' : ''}${content.map((part) => part.text ?? `<${part.type}>`).join(' ')}`;
+  }
+  const names = async () => (await client.listTools()).tools.map((tool) => tool.name);
+  const uris = async () => (await client.listResources()).resources.map(({ uri }) => uri);
+  return Object.assign(client, { id, token, heard, use, names, uris });
+}
+
+const audited = async (folder, outcome) =>
+  (await shared.site.act('tail_audit', { folder, outcome, limit: 200 })).entries.map(({ name }) => name);
+
+async function usesEverything(client) {
+  const { content } = await client.callTool({ name: 'test_multiple_content_types' });
+  expect(content).toMatchObject([{ text: 'Three kinds.' }, { data: PNG }, { resource: { text: 'Embedded.' } }]);
+  expect(await client.use('test_error_handling')).toBe('ERROR It went wrong, as it should.');
+  const steps = [];
+  await client.use('test_tool_with_progress', {}, { onprogress: ({ progress }) => steps.push(progress) });
+  expect(steps).toEqual([0, 50, 100]);
+  expect(await client.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
+  expect(await client.use('test_elicitation', { message: 'Name?' })).toContain('"username":"Ada"');
+  expect(client.heard.questions).toMatchObject([{ messages: [{ content: { text: 'Who?' } }] }, { message: 'Name?' }]);
+  expect(client.heard.questions[0].includeContext).toBeUndefined();
+  expect((await client.readResource({ uri: 'test://static-binary' })).contents[0].blob).toBe(PNG);
+  await expect(client.readResource({ uri: 'test://nothing' })).rejects.toMatchObject({ code: -32602 });
+  const name = 'test_prompt_with_arguments';
+  const { messages } = await client.getPrompt({ name, arguments: { arg1: 'a', arg2: 'b' } });
+  expect(messages[0].content.text).toBe('First a, then b.');
+  const argument = { name: 'arg1', value: 'test' };
+  expect((await client.complete({ ref: { type: 'ref/prompt', name }, argument })).completion.values).toEqual([
+    'testing',
+  ]);
+}
+
+test.each([
+  ['HTTP', {}],
+  ['HTTP with no session', MODERN],
+  ['stdio', { stdio: true }],
+  ['stdio with no session', { stdio: true, ...MODERN }],
+])(
+  'results, progress, questions, resources and prompts pass the gateway over %s, and are audited',
+  async (_, options) => {
+    const { folder, client } = await ant();
+    await usesEverything(await client(options));
+    expect(await audited(folder, 'done')).toEqual(
+      expect.arrayContaining(['call_mcp_tool', 'read_mcp_server', 'mcp_sampling', 'mcp_elicitation']),
+    );
+    await expect.poll(() => upstream.sessions.size).toBe(0);
+  },
+);
+
+test('a server that is a program is reached in its sandbox, with its token masked, and takes no subscription', async () => {
+  const path = join(shared.site.scratch, 'program');
+  mkdirSync(path);
+  chmodSync(path, 0o755);
+  const contents = `import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
+    import { sampleServer } from '../support/sample-mcp-server.ts';
+    const tell = async (_, { log }) => (await log('info', process.env.KEY), []);
+    await sampleServer({ tell }).connect(new StdioServerTransport());`;
+  const stdin = { contents, resolveDir: import.meta.dirname };
+  await build({
+    stdin,
+    bundle: true,
+    minify: true,
+    platform: 'node',
+    format: 'esm',
+    outfile: join(path, 'server.mjs'),
+  });
+  const { client } = await ant({
+    async fields(folder) {
+      await shared.site.act('add_mount', { folder, name: 'crm', path });
+      return { command: 'node /mnt/crm/server.mjs', mount: 'crm', env: 'KEY' };
+    },
+  });
+  const ada = await client({ only: ['mcp:crm:*'] });
+  expect(await ada.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
+  await ada.use('tell');
+  expect(ada.heard.logs).toEqual(['[secret]']);
+  await expect(ada.subscribeResource({ uri: WATCHED })).rejects.toThrow('it is a program');
+});
+
+test('nothing passes until an owner shares it, part by part', async () => {
+  const { folder, client } = await ant({ part: [] });
+  const ada = await client();
+  const share = (...parts) =>
+    shared.site.cli(['mcp', 'test', 'share', folder, 'crm', ...parts.flatMap((part) => ['--part', part])]);
+  const before = upstream.asked.length;
+  await expect(ada.listTools()).rejects.toThrow(`share ${folder} crm --part tools`);
+  expect(await ada.use('test_simple_text')).toMatch(/^ERROR .*not shared/);
+  expect(await ada.uris()).toEqual([]);
+  await expect(ada.readResource({ uri: WATCHED })).rejects.toThrow('not shared');
+  await expect(ada.getPrompt({ name: 'test_simple_prompt' })).rejects.toThrow('not shared');
+  expect(upstream.asked.slice(before)).toEqual([]);
+
+  expect((await share('tools', 'elicitation')).stdout).toContain('/mcp?server=crm');
+  expect(await ada.use('test_simple_text')).toBe('Plain text.');
+  expect(await ada.use('test_sampling', { prompt: 'Who?' })).toMatch(/^ERROR/);
+  expect(ada.heard.questions).toEqual([]);
+  expect(await ada.use('test_elicitation', { message: 'Name?' })).toContain('Ada');
+  expect(await (await client({ capabilities: {} })).use('test_elicitation', { message: 'Name?' })).toMatch(/^ERROR/);
+  await expect(ada.readResource({ uri: WATCHED })).rejects.toThrow('not shared');
+});
+
+test('a token gets the tools that only read unless it names others, and a name is good for the gateway alone', async () => {
+  const { client } = await ant();
+  const plain = await client({ role: 'owner' });
+  expect(await plain.names()).toContain('test_simple_text');
+  expect(await plain.names()).not.toContain('erase');
+  expect(await plain.use('erase')).toMatch(/^ERROR .*--only mcp:crm:erase/);
+  expect(await plain.use('ask_ant', { text: 'hello' })).toMatch(/^ERROR/);
+  expect(upstream.asked).not.toContain('tools/call erase');
+
+  const named = await client({ only: ['mcp:crm:erase', 'mcp:crm:resource:test://static-*'] });
+  expect(await named.names()).toEqual(['erase']);
+  expect(await named.use('erase')).toBe('Erased.');
+  expect(await named.use('test_simple_text')).toMatch(/^ERROR .*not good for/);
+  expect(await named.uris()).toEqual(['test://static-text', 'test://static-binary']);
+  await expect(named.readResource({ uri: WATCHED })).rejects.toThrow('not good for');
+  expect((await named.listPrompts()).prompts).toEqual([]);
+  await expect((await client({ only: ['list_*'] })).listTools()).rejects.toThrow('not good for');
+  const overRest = await fetch(`${shared.site.url}/api/actions/call_mcp_tool`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${named.token}` },
+    body: JSON.stringify({ server: 'crm', tool: 'erase' }),
+  });
+  expect(overRest.status).toBe(403);
+});
+
+test("the ant's policy binds the client: deny, ask, ask_after_untrusted and its tier", async () => {
+  const rules = `deny = ["mcp:crm:test_image_*", "mcp:crm:resource:test://static-b*", "mcp:crm:prompt:*_image"]
+    ask = ["mcp:crm:test_audio_content", "mcp:crm:resource:test://watched-*"]
+    ask_after_untrusted = ["mcp:crm:test_embedded_resource"]`;
+  const { folder, client } = await ant({ rules });
+  const ada = await client({ role: 'owner', only: ['mcp:crm:*'] });
+  const before = upstream.asked.length;
+  expect(await ada.names()).not.toContain('test_image_content');
+  expect(await ada.use('test_image_content')).toMatch(/^ERROR .*denies mcp:crm:test_image_content/);
+  expect(await ada.use('test_audio_content')).toMatch(/^ERROR .*wants approval/);
+  expect(await ada.use('test_embedded_resource')).toMatch(/^ERROR .*untrusted/);
+  expect(await ada.uris()).not.toContain('test://static-binary');
+  for (const uri of ['test://static-binary', 'TEST://static-%62inary', 'test://static-%2562inary']) {
+    await expect(ada.readResource({ uri })).rejects.toThrow('denies');
+    await expect(ada.subscribeResource({ uri })).rejects.toThrow('denies');
+  }
+  await expect(ada.readResource({ uri: 'test://x/%2e%2e/static-binary' })).rejects.toThrow('Write it out');
+  await expect(ada.readResource({ uri: WATCHED })).rejects.toThrow('wants approval');
+  await expect(ada.getPrompt({ name: 'test_prompt_with_image' })).rejects.toThrow('denies');
+  expect(upstream.asked.slice(before)).toEqual([]);
+  expect((await ada.readResource({ uri: 'test://all' })).contents.map(({ uri }) => uri)).toEqual([
+    'test://static-text',
+  ]);
+  expect((await ada.listPrompts()).prompts).toHaveLength(3);
+  expect(await audited(folder, 'denied')).toEqual(expect.arrayContaining(['call_mcp_tool', 'read_mcp_server']));
+
+  const deep = await (await ant({ folder: 'corp/a/b/c', rules: 'grant = ["mcp:crm:test_simple_text"]' })).client();
+  expect(await deep.names()).toEqual(['test_simple_text']);
+  expect(await deep.use('test_image_content')).toMatch(/^ERROR .*tier 3/);
+});
+
+test("the supervisor stops a second refund, and an owner's token does not answer its question", async () => {
+  const { client } = await ant({ rules: 'supervisor.duplicate.verdict = "ask"' });
+  const refund = async () =>
+    (await client({ role: 'owner', only: ['mcp:crm:*'] })).use('refund_payment', { payment_id: 'pay_1', amount: 500 });
+  expect(await refund()).toBe('Refunded.');
+  expect(await refund()).toMatch(/^ERROR Not done.*An owner can do it/);
+  expect(upstream.asked.filter((asked) => asked.endsWith('refund_payment'))).toHaveLength(1);
+});
+
+test("a guest's token, and a token of another world or of the folder above, reach nothing", async () => {
+  const { folder } = await ant();
+  const before = upstream.asked.length;
+  for (const [stranger, reason] of [
+    [await connect(folder, { role: 'guest', only: ['mcp:*'] }), 'needs the role member'],
+    [await connect('globex', { role: 'owner' }), 'globex has no MCP server crm'],
+    [await connect('corp', { role: 'owner' }), 'corp has no MCP server crm'],
+  ]) {
+    await expect(stranger.listTools()).rejects.toThrow(reason);
+    expect(await stranger.use('test_simple_text')).toMatch(/^ERROR/);
+    await expect(stranger.readResource({ uri: WATCHED })).rejects.toThrow(reason);
+    await expect(stranger.subscribeResource({ uri: WATCHED })).rejects.toThrow(reason);
+    await expect(stranger.getPrompt({ name: 'test_simple_prompt' })).rejects.toThrow(reason);
+  }
+  expect(upstream.asked.slice(before)).toEqual([]);
+});
+
+test('clients that call at once each hear only their own questions and logs', async () => {
+  const { client } = await ant();
+  const names = ['Ada', 'Bo', 'Cy'];
+  const clients = await Promise.all(names.map((name) => client({ name, stdio: name === 'Cy' })));
+  const idle = await client();
+  const calls = clients.flatMap((each, index) => [
+    each.use('test_sampling', { prompt: names[index] }),
+    each.use('test_tool_with_logging', { mark: `${names[index]} ` }),
+  ]);
+  expect(await Promise.all(calls)).toEqual(names.flatMap((name) => [name, 'Logged.']));
+  for (const [index, name] of names.entries()) {
+    expect(clients[index].heard.questions.map(({ messages }) => messages[0].content.text)).toEqual([name]);
+    expect(clients[index].heard.logs).toEqual([`${name} begun`, `${name} halfway`, `${name} done`]);
+  }
+  await idle.setLoggingLevel('error');
+  await idle.use('test_tool_with_logging');
+  expect(idle.heard).toEqual({ questions: [], logs: [], updates: [] });
+});
+
+test('a call that waits for an answer is resumed only by its own token, and only once', async () => {
+  const { client } = await ant();
+  const [ada, bo] = [await client(MODERN), await client(MODERN)];
+  const params = { name: 'test_sampling', arguments: { prompt: 'Who?' } };
+  const { requestState } = await ada.callTool(params, { allowInputRequired: true });
+  const inputResponses = { answer: { role: 'assistant', model: 'm', content: text('Later.') } };
+  const resume = (who) => who.callTool({ ...params, requestState, inputResponses });
+  await expect(resume(bo)).rejects.toThrow('requestState');
+  expect((await resume(ada)).content).toEqual([text('Later.')]);
+  await expect(resume(ada)).rejects.toThrow('requestState');
+});
+
+test("the server's token is masked in results, images, logs and questions", async () => {
+  const ada = await (await ant()).client({ only: ['mcp:crm:leak'] });
+  expect(await ada.use('leak')).toBe('Bearer [secret] [image, left out: it holds a secret]');
+  expect(ada.heard).toMatchObject({
+    logs: [{ token: 'Bearer [secret]' }],
+    questions: [{ messages: [{ content: { text: 'Bearer [secret]' } }] }],
+  });
+  expect(shared.site.logs()).not.toContain(UPSTREAM_TOKEN);
+});
+
+test('a subscription reaches its subscriber alone, and ends with the client, the policy, the token or the server', async () => {
+  const { client, addRules } = await ant();
+  const [ada, bo] = [await client(), await client({ stdio: true })];
+  const watchers = (uri = WATCHED) => expect.poll(() => upstream.watching(uri).length, { timeout: 15_000 });
+  await ada.subscribeResource({ uri: WATCHED });
+  await bo.subscribeResource({ uri: 'test://static-text' });
+  await expect.poll(() => upstream.change(WATCHED).then(() => ada.heard.updates)).toContain(WATCHED);
+  await ada.unsubscribeResource({ uri: WATCHED });
+  await watchers().toBe(0);
+  expect(bo.heard.updates).toEqual([]);
+
+  for (const { transport } of upstream.watching('test://static-text')) await transport.close();
+  await expect.poll(() => bo.heard.logs, { timeout: 15_000 }).toEqual([expect.stringContaining('has ended')]);
+  await bo.subscribeResource({ uri: WATCHED });
+  await bo.close();
+  await watchers().toBe(0);
+
+  for (const withdraw of [
+    ({ id }) => shared.site.act('revoke_token', { id }),
+    () => addRules('deny = ["mcp:crm:*"]'),
+  ]) {
+    const cy = await client();
+    await cy.subscribeResource({ uri: WATCHED });
+    await withdraw(cy);
+    await upstream.change(WATCHED);
+    await watchers().toBe(0);
+    expect(cy.heard.updates).toEqual([]);
+  }
+});
+
+test('an answer, the notifications and questions of a call, and the open calls of a token are bounded', async () => {
+  const ada = await (await ant()).client({ only: ['mcp:crm:*'] });
+  expect(await ada.use('huge')).toMatch(/^ERROR .*larger than 4 MiB/);
+  expect(await ada.use('chatter')).toBe('Said.');
+  expect(ada.heard.logs).toHaveLength(1000);
+  expect(await ada.use('nag')).toMatch(/^ERROR .*8 times/);
+  expect(ada.heard.questions).toHaveLength(8);
+
+  const stop = new AbortController();
+  setMaxListeners(32, stop.signal);
+  const holding = Array.from({ length: 32 }, (_, id) => ada.use('hold', { id }, { signal: stop.signal }).catch(String));
+  await expect.poll(() => held.size, { timeout: 20_000 }).toBe(32);
+  await expect(ada.use('test_simple_text')).rejects.toThrow('32 open requests');
+  stop.abort();
+  await Promise.all(holding);
+  await expect.poll(() => held.size, { timeout: 20_000 }).toBe(0);
+  expect(await ada.use('test_simple_text')).toBe('Plain text.');
+});
+
+test('the ant itself reads what is shared, as untrusted text with no binary data', async () => {
+  const { folder } = await ant({ part: ['resources'] });
+  const read = async (input) =>
+    (await shared.site.say(folder, call('read_mcp_server', { server: 'crm', ...input }))).text;
+  const all = await read({ request: 'resources/read', uri: 'test://all' });
+  expect(all).toMatch(/<quoted from="read_mcp_server">.*Static text.*binary data, left out/s);
+  expect(all).not.toContain(PNG);
+  expect(await read({ request: 'prompts/list' })).toContain('not shared');
+  expect(await read({ request: 'resources/subscribe', uri: WATCHED })).toContain('only an outside MCP client');
+});
