@@ -82,7 +82,16 @@ test.runIf(process.getuid() === 0)('an ordinary user whose id is not 1000 gets t
   expect(memory).toContain('memory exhausted');
   expect(processes).toMatch(/fork/i);
   expect(String(execFileSync('git', ['-C', site.root, 'show', 'HEAD:groups/acme/a.md'], user))).toBe('first\n');
-  expect(await site.act('bash', { folder: 'acme', command: 'node -p process.execPath' })).toBe('/opt/node/bin/node');
+  expect(await site.act('bash', { folder: 'main', command: 'node -p process.execPath' })).toBe('/opt/node/bin/node');
+  // This user has no cgroup, so what Node reserves counts: in 128 MiB Node 20 starts, and Node 24 does not.
+  const starts = (await site.act('bash', { folder: 'acme', command: 'node -p 6*7' })) === '42';
+  expect((await site.act('check_sandbox', {})).at(-1)).toMatchObject(
+    starts ? { state: 'ok' } : { state: 'failed', fix: expect.stringContaining('memory_mb') },
+  );
+  const tool = { folder: 'acme', name: 'answer' };
+  const definition = { description: 'Answers.', input_schema: { type: 'object' }, examples: [{ output: 42 }] };
+  await site.act('generate_tool', { ...tool, ...definition, source: 'function run() { return 42; }' });
+  expect(await site.act('run_tool', tool)).toContain('42');
   expect(writableByAll(site.root)).toBe('');
 });
 

@@ -12,7 +12,7 @@ import { recoverStandIns } from './home/stand-in.ts';
 import { dropOldOutput } from './kept-output.ts';
 import { barePlan } from './plan.ts';
 import { backendSettingsBlock, publicBlock, sandboxBlock, sandboxPolicy } from './policy.ts';
-import { type BackendName, planOfTurn, probeBackend } from './protocol.ts';
+import { type BackendName, MIB, planOfTurn, probeBackend } from './protocol.ts';
 import { closeSessions, sessionForEngine, startAhead } from './sessions.ts';
 import { sandboxTools } from './tools/actions.ts';
 import { fileReadsMigration, forgetOldReads } from './tools/reads.ts';
@@ -22,10 +22,11 @@ const SWEEP_MS = 86_400_000;
 async function checks(services: Services): Promise<Check[]> {
   const { config, runed } = services;
   const mounts: Check[] = [];
-  const backends = new Set<BackendName>();
+  const leastMemory = new Map<BackendName, number>();
   for (const folder of config.groups(ROOT)) {
     try {
-      backends.add(sandboxPolicy(config, folder).backend);
+      const { backend, memory_mb } = sandboxPolicy(config, folder);
+      leastMemory.set(backend, Math.min(memory_mb, leastMemory.get(backend) ?? memory_mb));
       mounts.push(...mountChecks(folder, services));
     } catch (error) {
       // A broken policy file has a check of its own.
@@ -33,7 +34,11 @@ async function checks(services: Services): Promise<Check[]> {
     }
   }
   const probes = await Promise.all(
-    [...backends].map((backend) => runed.call(probeBackend, barePlan(services, backend))),
+    [...leastMemory].map(([backend, megabytes]) => {
+      const plan = barePlan(services, backend);
+      plan.limits.memoryBytes = megabytes * MIB;
+      return runed.call(probeBackend, plan);
+    }),
   );
   return [...probes.flat(), ...mounts];
 }

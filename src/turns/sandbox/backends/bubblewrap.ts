@@ -9,7 +9,7 @@ import { type Backend, confined, findProgram, type SandboxProcess } from './back
 import { type Cgroup, findCgroups } from './cgroups.ts';
 import { bindFlag, closeSources, FIRST_SOURCE_FD, type OpenMount, openSources } from './sources.ts';
 import { KeptStage, onOwnStage, stagedPath } from './stage.ts';
-import { describeSystem, type System } from './system.ts';
+import { codeRangeOfNode, describeSystem, type System } from './system.ts';
 
 const INSTALL = 'Install the package "bubblewrap", such as with: sudo apt-get install bubblewrap';
 const JOIN_CGROUP = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
@@ -58,6 +58,12 @@ function usualRoots(layout: Layout, system: System, engines: Set<string>): OpenM
     ...programs.map((source) => ({ source, target: source, access: 'read' as const })),
     ...own.map((source) => ({ source, target: source, access: 'write' as const })),
   ]);
+}
+
+/** Only where Node is the sandbox's one program: any other could fill that room. */
+function withRoomForNode(plan: Plan, [program]: string[]): Plan {
+  if (program !== 'node') return plan;
+  return { ...plan, limits: { ...plan.limits, memoryBytes: plan.limits.memoryBytes + codeRangeOfNode() } };
 }
 
 function supervise(child: ChildProcessWithoutNullStreams, cgroup: Cgroup | undefined): SandboxProcess {
@@ -133,7 +139,7 @@ export function bubblewrap(layout: Layout): Backend {
           cgroup ? ['/bin/sh', '-c', JOIN_CGROUP, 'join', ...cgroup.joinFiles, '--'] : [],
           ownStage ? onOwnStage(bwrap.path, system, sources) : (stage?.command ?? bwrap.path),
           walls(bwrap, system, plan, sources, ownStage),
-          confined(plan, command, cgroup !== undefined),
+          confined(cgroup ? plan : withRoomForNode(plan, command), command, cgroup !== undefined),
         ].flat();
         const stdio = ['pipe' as const, 'pipe' as const, 'pipe' as const, ...sources.map(({ fd }) => fd)];
         // Loading a locale would cost each program on the way in half a millisecond. `confined` takes this back.

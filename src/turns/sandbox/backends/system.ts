@@ -55,6 +55,12 @@ export function librariesOfNode(): string[] {
     .filter((path) => existsSync(path) && loaded.includes(` ${realpathSync(path)}\n`));
 }
 
+/** What this Node maps for compiled code and hardly fills: 512 MiB in Node 24. An rlimit counts it, and a cgroup does not. */
+export function codeRangeOfNode(): number {
+  const ranges = readFileSync('/proc/self/maps', 'utf8').matchAll(/^(\w+)-(\w+) rwxp/gm);
+  return [...ranges].reduce((sum, [, start, end]) => sum + Number(`0x${end}`) - Number(`0x${start}`), 0);
+}
+
 /** A Node from nvm or a tarball lies outside the system's directories, perhaps beside private files. */
 function nodeMounts(layout: Layout): Mount[] {
   if (['/usr/bin', '/usr/local/bin'].includes(dirname(process.execPath))) return [];
