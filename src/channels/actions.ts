@@ -30,8 +30,13 @@ async function requireChannel(services: Services, name: string): Promise<KnownCh
 
 /** The channel as it would be with these settings on top of those that it has. */
 function withSettings({ config }: Services, name: string, changes: Record<string, unknown>): Channel {
-  const parsed = settingsSchemaOf(name).safeParse({ ...config.setting(channelsBlock).get(name), ...changes });
+  const settings: Record<string, unknown> = { ...config.setting(channelsBlock).get(name), ...changes };
+  const parsed = settingsSchemaOf(name).safeParse(settings);
   if (parsed.success) return { name, settings: parsed.data };
+  const keys = parsed.error.issues.flatMap(({ path }) => path.slice(0, 1).map(String));
+  const missing = keys.filter((key) => settings[key] === undefined);
+  if (isBuiltIn(name) && missing.length > 0)
+    throw new Refusal('bad_input', `${name} needs more settings. Add: --set ${missing.join('=… ')}=…`);
   const [issue] = parsed.error.issues;
   throw new Refusal('bad_input', `${['channels', name, ...(issue?.path ?? [])].join('.')}: ${issue?.message}`);
 }

@@ -23,6 +23,8 @@ test('channel add, on a stopped instance: directions, a check, the vault, and pa
   expect([empty.code, empty.stderr]).toEqual([1, expect.stringContaining('SLACK_BOT_TOKEN and SLACK_SIGNING_SECRET')]);
   const manifest = JSON.parse(/^\{.*\}$/m.exec(empty.stdout)[0]);
   expect(manifest.settings.event_subscriptions.request_url).toBe(`${PUBLIC_URL}/channels/slack`);
+  const unset = await site.cli(['channel', site.name, 'add', 'email'], { stdin: '' });
+  expect(unset.stderr).toContain('Add: --set address=… imap_host=… smtp_host=…');
 
   const { SLACK_BOT_TOKEN, SLACK_SIGNING_SECRET } = platform.secrets;
   const added = await add(`\ufeff${SLACK_BOT_TOKEN} \r\nSLACK_SIGNING_SECRET=${SLACK_SIGNING_SECRET}\r\n`);

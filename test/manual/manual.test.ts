@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { allCommands, findCommand } from '../../src/cli/commands.ts';
+import { overview } from '../../src/cli/help.ts';
 import { FEATURES } from '../../src/daemons/features.ts';
 import { parseConfiguration } from '../../src/operations/review/configuration.ts';
 import { parseCases } from '../../src/packages/skills/cases.ts';
@@ -143,6 +144,14 @@ test('each command that commands.full.test.ts does not run is still shown, and n
   const shown = PAGES.flatMap(({ commands }) => commands);
   expect(NOT_RUN.filter(({ command }) => !shown.some((line) => command.test(line)))).toEqual([]);
   expect(NOT_RUN.filter(({ coveredBy }) => coveredBy && !existsSync(coveredBy))).toEqual([]);
+});
+
+test('help starts with what a newcomer needs, has each command once, and names the manual', () => {
+  const help = overview(ENTRIES);
+  const words = [...help.matchAll(/^ {2}(\w+)/gm)].map(([, word]) => word);
+  expect(words.slice(0, 2)).toEqual(['create', 'run']);
+  expect(words.toSorted()).toEqual([...new Set(ENTRIES.map((entry) => entry.words[0]))].sort());
+  expect(existsSync(/manual starts at (.+)/.exec(help)[1])).toBe(true);
 });
 
 test('these checks find a wrong verb, flag, operand, key, file and heading', () => {
