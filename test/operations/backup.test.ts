@@ -8,7 +8,7 @@ import { restore } from '../../src/operations/backup/restore.ts';
 import { shellSite } from '../git/support.ts';
 import { startInstance } from '../support/instance.ts';
 import { scriptedModel } from '../support/scripted-model.ts';
-import { MODEL_KEY, Site } from '../support/site.ts';
+import { BIN, MODEL_KEY, Site } from '../support/site.ts';
 
 test('a backup of a running instance comes back whole on another path', async () => {
   const { site, model, run, head } = await shellSite(['acme']);
@@ -74,6 +74,20 @@ test('a damaged backup is refused untouched, a good one displaces nothing, and e
     false,
     true,
   ]);
+});
+
+test('a backup during which the vault is rotated saves nothing', async () => {
+  const site = await startInstance({ model: await scriptedModel() });
+  // The backup runs git after it has copied the store, and before it reads the vault and .env.
+  const rotate = `case "$*" in *" bundle "*) env -i PATH='${site.env.PATH}' FORMICARY_HOME=${site.home} ${process.execPath} ${BIN} vault ${site.name} rotate;; esac`;
+  writeFileSync(join(site.scratch, 'git'), `#!/bin/sh\n${rotate}\nPATH='${site.env.PATH}' exec git "$@"\n`, {
+    mode: 0o755,
+  });
+  const { stderr } = await site.cli(['backup', site.name, 'saved.tar'], {
+    env: { PATH: `${site.scratch}:${site.env.PATH}` },
+  });
+  expect(stderr).toContain('keys were replaced during the backup');
+  expect(existsSync(join(site.scratch, 'saved.tar'))).toBe(false);
 });
 
 test('a running instance is restored in place and answers again, also on a long path', async () => {

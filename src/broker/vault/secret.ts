@@ -1,10 +1,19 @@
 // How secrets are named, and what routd may ask about them.
+
 import { join } from 'node:path';
 import { isWithin, lineageOf } from '../../core/folder.ts';
+import { parseObject } from '../../core/json.ts';
 import type { Layout } from '../../core/layout.ts';
 import { defineCall } from '../../core/rpc.ts';
+import { readIfPresent } from './private-file.ts';
 
 export const vaultPath = (layout: Layout): string => join(layout.store, 'vault.jsonl');
+
+/** From the vault's first line, which holds no secret. `epoch` changes with each rotation; `path` is a key file's. */
+export function describeMasterKey(layout: Layout): { epoch?: string; source?: { path?: string } } {
+  const [header = ''] = readIfPresent(vaultPath(layout))?.split('\n', 1) ?? [];
+  return parseObject<{ master?: object }>(header)?.master ?? {};
+}
 
 export interface SecretRef {
   /** The folder that it belongs to. Its world's data key encrypts it. */

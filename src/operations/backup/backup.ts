@@ -5,8 +5,8 @@ import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { type Pack, pack } from 'tar-stream';
 import { readEnvFile } from '../../broker/vault/env-file.ts';
+import { describeMasterKey } from '../../broker/vault/secret.ts';
 import { Refusal } from '../../core/errors.ts';
-import { readText } from '../../core/files.ts';
 import { isAtOrBelow } from '../../core/folder.ts';
 import { newId } from '../../core/ids.ts';
 import { type Layout, layoutAt } from '../../core/layout.ts';
@@ -33,12 +33,6 @@ const NOT_COPIED =
 
 const hasMasterKey = (layout: Layout): boolean => Boolean(readEnvFile(layout).FORMICARY_MASTER_KEY);
 
-/** A rotation replaces them all, and a store from before it would not open with the keys from after it. */
-function wrappedKeysOf({ store }: Layout): string[] {
-  const { worlds = [] }: { worlds?: { keys: string[] }[] } = JSON.parse(readText(join(store, 'vault.json')) ?? '{}');
-  return worlds.flatMap(({ keys }) => keys);
-}
-
 /** A fetch sees one state of the history, whatever commits or repacks meanwhile. */
 async function copyHistory(layout: Layout, stage: string): Promise<void> {
   await createGitDirectory(layoutAt(stage, layout.name));
@@ -54,7 +48,7 @@ async function copyHistory(layout: Layout, stage: string): Promise<void> {
 
 /** The databases go first and the keys last, so that whatever a row refers to is in the backup too. */
 async function fill(tar: Pack, layout: Layout, stage: string, { keys, migrations }: BackupOptions): Promise<void> {
-  const vaultKeys = wrappedKeysOf(layout);
+  const { epoch } = describeMasterKey(layout);
   // An anchor that is newer than the log would look like tampering.
   const anchors = join(layout.store, 'anchors');
   if (fs.existsSync(anchors)) fs.cpSync(anchors, join(stage, 'anchors'), { recursive: true });
@@ -77,8 +71,8 @@ async function fill(tar: Pack, layout: Layout, stage: string, { keys, migrations
   for (const name of ['anchors', ...databases]) await packPath(tar, join(stage, name), `${CONTENT}/store/${name}`);
   const env = layout.path('.env');
   if (keys && fs.existsSync(env)) await packPath(tar, fs.realpathSync(env), `${CONTENT}/.env`);
-  const now = wrappedKeysOf(layout);
-  if (!vaultKeys.every((key) => now.includes(key)))
+  // A vault from before a rotation would not open with the master key from after it.
+  if (epoch && describeMasterKey(layout).epoch !== epoch)
     throw new Refusal('conflict', "The vault's keys were replaced during the backup. Nothing was saved; run it again.");
 }
 
