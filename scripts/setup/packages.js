@@ -67,6 +67,8 @@ export const FOR_FULL_TESTS = [
   ...(process.getuid?.() === 0 ? CONTAINERS : []),
   ...(process.arch === 'x64' ? MICROVMS : []),
   { ...onLinux('systemd', 'systemd-analyze'), names: { apk: null } },
+  { ...onLinux('systemd-container', 'systemd-nspawn'), names: { apk: null, pacman: 'systemd' } },
+  { ...onLinux('procps', 'ps'), names: { dnf: 'procps-ng', pacman: 'procps-ng' } },
   command('litmus'),
   command('rclone'),
   command('git-filter-repo'),

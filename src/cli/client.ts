@@ -11,9 +11,11 @@ import {
   formicaryHome,
   type Layout,
   layoutOf,
+  layoutOfNode,
   nodesDirectory,
   SETTINGS_FILE,
 } from '../core/layout.ts';
+import { leasesIn } from '../core/lease.ts';
 import { dialable } from '../core/sockets.ts';
 import { openInstance } from '../daemons/open.ts';
 import { OPERATOR_CALLER } from '../gate/caller.ts';
@@ -65,12 +67,17 @@ function ask(layout: Layout, method: string, path: string, body?: unknown): Prom
 
 export async function answers(layout: Layout): Promise<boolean> {
   // A socket on a shared volume answers only on the host that made it.
-  for (const node of [undefined, ...nodesEverRun(layout)]) {
-    chooseNode(layout, node);
-    if (await ask(layout, 'GET', '/').catch(() => false)) return true;
-  }
+  for (const node of [undefined, ...nodesEverRun(layout)]) if (await answersAs(layout, node)) return true;
   chooseNode(layout, undefined);
   return false;
+}
+
+/** Through that node, or with none through the instance's own socket. */
+export async function answersAs(layout: Layout, node: string | undefined): Promise<boolean> {
+  // One that was taken over from may be frozen, and would never answer.
+  if (node && leasesIn(layoutOfNode(layout, node).ipc).length === 0) return false;
+  chooseNode(layout, node);
+  return Boolean(await ask(layout, 'GET', '/').catch(() => false));
 }
 
 function nodesEverRun(layout: Layout): string[] {

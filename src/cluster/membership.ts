@@ -1,11 +1,20 @@
 // This node's lease, and its view of the others. A node stops acting before its lease is over, and is taken over from
 // only after someone has watched its heartbeat stand still for the whole lease. So the two never overlap.
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { ROOT } from '../core/folder.ts';
-import { abandonNode, LEASE_VARIABLE, type Moment, momentIn, obeyLease, writeLease } from '../core/lease.ts';
+import {
+  abandonNode,
+  grantLease,
+  LEASE_VARIABLE,
+  leaseOf,
+  type Moment,
+  momentIn,
+  obeyLease,
+  renewLease,
+  revokeLease,
+  TAKEN_OVER,
+} from '../core/lease.ts';
 import type { Services } from '../instance/services.ts';
-import { allowCommits, breakLocksOf, COMMIT_LOCK, forbidCommits } from '../state/git/fence.ts';
+import { allowCommits, breakLocksOf, forbidCommits, GIT_LOCKS, requireLeasedGit } from '../state/git/fence.ts';
 import { Connections } from '../state/postgres/connection.ts';
 import { dbOver } from '../state/postgres/dialect.ts';
 import type { Db, SharedStore } from '../state/store.ts';
@@ -17,7 +26,7 @@ export const BEAT_MS = 1000;
 const USED_OF_LEASE = 0.9;
 /** A node that has been silent for longer gets no share of new work. */
 const RESPONSIVE_MS = 3 * BEAT_MS;
-const TAKEN_OVER = 'Another node has taken over from this one.';
+const POSTGRES_PORT = 5432;
 
 type Seen = NodeRow & { since: number };
 export type Presence = Pick<NodeRow, 'name' | 'host' | 'port' | 'key' | 'lease_ms'>;
@@ -26,10 +35,10 @@ export class Membership {
   readonly #services: Services;
   readonly #shared: SharedStore;
   readonly #id: string;
-  readonly #leaseFile: string;
   /** Of its own, so that a heartbeat never waits behind another node's transaction. */
   readonly #connections: Connections;
   readonly #direct: ReturnType<typeof nodeTables>;
+  #lease = '';
   #leaseMs = 0;
   #seen = new Map<string, Seen>();
   #lead: string | undefined;
@@ -39,7 +48,6 @@ export class Membership {
     this.#services = services;
     this.#shared = shared;
     this.#id = id;
-    this.#leaseFile = join(services.layout.ipc, `${id}.lease`);
     this.#connections = new Connections(shared.url, 1);
     this.#direct = nodeTables(dbOver((query) => this.#connections.use((connection) => connection.execute(query))));
   }
@@ -62,19 +70,20 @@ export class Membership {
     const { store, layout } = this.#services;
     this.#leaseMs = presence.lease_ms;
     await createNodeTables(store);
-    // Before the row exists, so that nobody can take over from this node and find the ref only afterwards.
+    // Before the row exists, so that nobody can take over from this node and find these only afterwards.
     await allowCommits(layout.root, this.#id);
-    const until = this.#nextLapse();
+    this.#lease = leaseOf(layout, presence.name, this.#id);
+    grantLease(this.#lease, this.#nextLapse());
     const row = { ...presence, id: this.#id, pid: process.pid, state: 'starting' } as const;
     await this.#direct
       .insertInto('nodes')
       .values(row)
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    writeLease(this.#leaseFile, until);
-    process.env[LEASE_VARIABLE] = this.#leaseFile;
-    obeyLease();
+    process.env[LEASE_VARIABLE] = this.#lease;
+    obeyLease(Number(new URL(this.#shared.url).port) || POSTGRES_PORT);
     this.#shared.fence = (db) => this.#requireAlive(db);
+    await requireLeasedGit(layout.root);
   }
 
   async beat(): Promise<void> {
@@ -84,7 +93,7 @@ export class Membership {
       .executeTakeFirst();
     if (this.#left) return;
     if (numUpdatedRows === 0n) abandonNode(TAKEN_OVER);
-    writeLease(this.#leaseFile, until);
+    renewLease(this.#lease, until);
   }
 
   async become(state: 'up' | 'cut off' | 'leaving'): Promise<void> {
@@ -115,8 +124,11 @@ export class Membership {
       const isDead = await store.transaction(async (db) => {
         const row = nodeTables(db).updateTable('nodes').where('id', '=', id).where('beat', '=', beat);
         if ((await row.set({ state: 'dead' }).executeTakeFirst()).numUpdatedRows === 0n) return false;
-        // In here, so that the committer cannot pass meanwhile to a living node, whose locks these would be.
-        breakLocksOf(layout.root, id, (await lockHolder(db, COMMIT_LOCK))?.node === id);
+        revokeLease(leaseOf(layout, name, id));
+        // In here, so that a lock cannot pass meanwhile to a living node, whose files these would be.
+        const held: string[] = [];
+        for (const lock of GIT_LOCKS) if ((await lockHolder(db, lock))?.node === id) held.push(lock);
+        breakLocksOf(layout.root, id, held);
         return true;
       });
       if (!isDead) continue;
@@ -134,7 +146,7 @@ export class Membership {
       await forbidCommits(this.#services.layout.root, this.#id);
       await this.#direct.deleteFrom('nodes').where('id', '=', this.#id).execute();
     } finally {
-      rmSync(this.#leaseFile, { force: true });
+      revokeLease(this.#lease);
       await this.#connections.close();
     }
   }

@@ -59,6 +59,7 @@ export class Node implements Cluster {
   readonly #turns: TurnsAcrossNodes;
   readonly #door: Door;
   readonly #beating = new AbortController();
+  readonly #starting = new AbortController();
   readonly #working = new AbortController();
   readonly #takeShare = coalesced(() => this.#worlds.takeShare());
   readonly #sweeping = new Set<string>();
@@ -116,6 +117,14 @@ export class Node implements Cluster {
     this.#links.toLead?.notify(call, params);
   }
 
+  atHolder<P>(world: string, call: Call<P, void>, params: P): Promise<void> {
+    return this.#dispatch.send(world, call, params);
+  }
+
+  handleAsHolder<P>(call: Call<P, void>, handler: (params: P) => Promise<void>): void {
+    this.#dispatch.handle(call, handler);
+  }
+
   wakeOutbox(): void {
     this.tellLead(messagesWait, undefined);
   }
@@ -131,6 +140,7 @@ export class Node implements Cluster {
     setMaxListeners(0, signal);
     use(turnQueue).shareWork(this.#options.workers, (ticket) => void this.#tellHolder(worldOf(ticket.folder), ticket));
     for (const feature of features) await feature.joined?.(this, this.#services, signal);
+    this.#starting.abort();
     await this.#members.become('up');
     const look = async (): Promise<void> => {
       await this.#links.mend();
@@ -155,6 +165,7 @@ export class Node implements Cluster {
 
   /** `closeInstance` ends all that could still write. Only then may others have what this node holds. */
   async leave(closeInstance: () => Promise<void>): Promise<void> {
+    this.#starting.abort();
     this.#working.abort();
     this.#door.close();
     this.#listener?.close();
@@ -179,6 +190,11 @@ export class Node implements Cluster {
     this.#listener = server;
     await this.#members.join({ name, host, port, key, lease_ms: leaseSeconds * 1000 });
     repeat(BEAT_MS, this.#beating.signal, services.log, () => this.#members.beat());
+    // The start needs the vault's lock, which a frozen node may hold with no other node there to take it.
+    repeat(LOOK_MS, this.#starting.signal, services.log, async () => {
+      await this.#members.look();
+      await this.#members.takeOverFromSilent();
+    });
     // Until `start`, turns wait in the store, where their world's holder finds them.
     services.use(turnQueue).shareWork(0, () => undefined);
     const gate = gateAcrossNodes(services, this.#worlds, this.#dispatch);

@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { Refusal } from '../core/errors.ts';
+import type { Layout } from '../core/layout.ts';
+import { databaseUrl } from '../state/database-url.ts';
 
 export interface NodeOptions {
   name: string;
@@ -61,4 +63,28 @@ export function nodeOptions({ node, port, link, workers, leaseSeconds }: NodeFla
     workers: workers === undefined ? Number.POSITIVE_INFINITY : whole('--workers', workers, 1, 10_000),
     leaseSeconds: leaseSeconds === undefined ? DEFAULT_LEASE_SECONDS : whole('--lease-seconds', leaseSeconds, 3, 300),
   };
+}
+
+/** The words after `formicary`, for a service or a container. */
+export function runWords(instance: string, node: NodeOptions | undefined): string[] {
+  if (!node) return ['run', instance];
+  const { name, port, link, workers, leaseSeconds } = node;
+  const flags = {
+    node: name,
+    port,
+    link: link && `${link.host.includes(':') ? `[${link.host}]` : link.host}:${link.port}`,
+    workers: Number.isFinite(workers) ? workers : undefined,
+    'lease-seconds': leaseSeconds === DEFAULT_LEASE_SECONDS ? undefined : leaseSeconds,
+  };
+  return [
+    'run',
+    instance,
+    ...Object.entries(flags).flatMap(([flag, value]) => (value ? [`--${flag}`, `${value}`] : [])),
+  ];
+}
+
+export function requireSharedStore(layout: Layout): void {
+  if (databaseUrl(layout)) return;
+  const fix = 'Move it to PostgreSQL first (docs/postgres.md), or run it without --node.';
+  throw new Refusal('bad_input', `${layout.name} keeps its store in SQLite, which nodes cannot share. ${fix}`);
 }

@@ -53,7 +53,7 @@ export function readText(path: string): string | undefined {
 
 /** A reader sees the old text or the new, and a full disk leaves the old. */
 export function replaceFile(path: string, text: string): void {
-  const draft = `${path}.${process.pid}.tmp`;
+  const draft = `${path}.${crypto.randomUUID().slice(0, 8)}.tmp`;
   mkdirSync(dirname(path), { recursive: true });
   try {
     writeFileSync(draft, text);

@@ -25,12 +25,12 @@ export const tasksFile = (folder: string): string => `tasks/${folder}.toml`;
 export const groupDirectory = (folder: string): string => `groups/${folder}`;
 
 /** REST as the operator. Being able to open this socket is the credential. */
-export const controlSocket = (layout: Layout): string =>
-  join(chosenNodes.get(layout.ipc) ?? layout.ipc, 'control.sock');
+export const controlSocket = (layout: Layout): string => join(chosenIpc(layout), 'control.sock');
 
 export const NODE_VARIABLE = 'FORMICARY_NODE';
 export const nodesDirectory = ({ root }: Layout): string => join(root, 'ipc', 'nodes');
 const chosenNodes = new Map<string, string>();
+export const chosenIpc = ({ ipc }: Layout): string => chosenNodes.get(ipc) ?? ipc;
 
 /** From now on, this command reaches the instance through that node, or with none through its own socket. */
 export function chooseNode(layout: Layout, node: string | undefined): void {
@@ -45,7 +45,7 @@ export function layoutOfNode(layout: Layout, node: string | undefined): Layout {
 export const isConfined = (): boolean => process.env.FORMICARY_CONFINED === '1';
 
 /** There while such a process runs the instance. */
-export const confinedMark = (layout: Layout): string => join(layout.ipc, 'confined');
+export const confinedMark = (layout: Layout): string => join(chosenIpc(layout), 'confined');
 
 /** The sockets that are mounted into sandboxes. */
 export const turnSockets = (layout: Layout): string => join(layout.ipc, 'turns');

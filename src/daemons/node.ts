@@ -1,17 +1,16 @@
 // routd as one of several nodes. Only this file's import loads the code for that.
 import { once, setMaxListeners } from 'node:events';
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Node } from '../cluster/node.ts';
-import type { NodeOptions } from '../cluster/options.ts';
+import { type NodeOptions, requireSharedStore } from '../cluster/options.ts';
 import { Refusal } from '../core/errors.ts';
-import { type Layout, layoutOfNode, NODE_VARIABLE } from '../core/layout.ts';
+import { confinedMark, isConfined, type Layout, layoutOfNode, NODE_VARIABLE } from '../core/layout.ts';
 import { httpServers } from '../http/server.ts';
 import type { Feature } from '../instance/feature.ts';
 import { FileConfig } from '../instance/file-config.ts';
 import { httpBlock } from '../instance/settings.ts';
-import { databaseUrl } from '../state/database-url.ts';
 import { tryLock, trySharedLock } from '../state/lock.ts';
 import type { SharedStore } from '../state/store.ts';
 import { turnsBlock } from '../turns/limits.ts';
@@ -89,14 +88,12 @@ export async function runNode(
   stop: AbortSignal,
   onReady: () => void,
 ): Promise<void> {
-  if (!databaseUrl(shared)) {
-    const fix = 'Move it to PostgreSQL first (docs/postgres.md), or run it without --node.';
-    throw new Refusal('bad_input', `${shared.name} keeps its store in SQLite, which nodes cannot share. ${fix}`);
-  }
+  requireSharedStore(shared);
   const problem = new FileConfig(shared, features).settingsProblem();
   if (problem) throw problem;
   const layout = layoutOfNode(shared, options.name);
   const unlock = await lockNode(shared, layout);
+  if (isConfined()) writeFileSync(confinedMark(layout), '');
   // runed and authd inherit these.
   Object.assign(process.env, { [NODE_VARIABLE]: options.name, FORMICARY_SHARED_VOLUME: '1' });
   try {

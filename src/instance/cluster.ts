@@ -15,6 +15,9 @@ export interface Cluster {
   /** Has the lead run its handler, if it is in touch. On the lead itself it does nothing. */
   tellLead<P>(call: Call<P, void>, params: P): void;
   handle<P>(call: Call<P, void>, handler: (params: P) => unknown): void;
+  /** Has the world's holder run its handler, and finds the world a holder first if it has none. */
+  atHolder<P>(world: string, call: Call<P, void>, params: P): Promise<void>;
+  handleAsHolder<P>(call: Call<P, void>, handler: (params: P) => Promise<void>): void;
   /** Only the lead delivers messages. */
   wakeOutbox(): void;
 }

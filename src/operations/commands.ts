@@ -3,12 +3,15 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
-import { existingInstance, lockUnlessRunning, requireOwnUser, withInstance } from '../cli/client.ts';
+import { answers, existingInstance, lockUnlessRunning, requireOwnUser, withInstance } from '../cli/client.ts';
+import { addNodeFlags, type NodeFlags, nodeOptions, requireSharedStore } from '../cluster/options.ts';
 import { Refusal } from '../core/errors.ts';
-import { type Layout, layoutOf, SETTINGS_FILE } from '../core/layout.ts';
+import { chosenIpc, type Layout, layoutOf, SETTINGS_FILE } from '../core/layout.ts';
+import { holdLease, leasesIn } from '../core/lease.ts';
 import { decodeText } from '../core/text.ts';
 import { type Feature, migrationsOf } from '../instance/feature.ts';
 import { FileConfig } from '../instance/file-config.ts';
+import type { Deployment } from './deploy/host-paths.ts';
 import type { Remote } from './review/remote.ts';
 import { followLog, formatEntry, LEVELS, type LogEntry, type LogFilter, readLog } from './watch/logs.ts';
 
@@ -111,6 +114,20 @@ function ownInstance(name: string): Layout {
   return layout;
 }
 
+/** This command is paused with its host, so beside a node it works under that node's lease. */
+async function underLease<T>(layout: Layout, work: () => Promise<T>): Promise<T> {
+  const [lease] = (await answers(layout)) ? leasesIn(chosenIpc(layout)) : [];
+  if (!lease) return work();
+  holdLease(lease);
+  return work().catch((error: unknown) => {
+    if (existsSync(lease)) throw error;
+    throw new Refusal(
+      'conflict',
+      "This host's node stopped, or was taken over from, meanwhile. Run the command again.",
+    );
+  });
+}
+
 function remoteCommands(program: Command, features: Features): void {
   const remote = program.command('remote');
   remote
@@ -131,7 +148,8 @@ function remoteCommands(program: Command, features: Features): void {
     .action(async (name: string, { replace }: { replace: boolean }) => {
       const layout = ownInstance(name);
       await withInstance(layout, features, (act) => act('commit_edits'));
-      const { contents, branch } = await (await import('./review/remote.ts')).push(layout, replace);
+      const { push } = await import('./review/remote.ts');
+      const { contents, branch } = await underLease(layout, () => push(layout, replace));
       console.log(`Pushed ${contents === 'everything' ? contents : 'the configuration'} to ${branch}.`);
     });
   remote
@@ -142,39 +160,46 @@ function remoteCommands(program: Command, features: Features): void {
       const layout = ownInstance(name);
       const merge = (commits: object): Promise<unknown> =>
         withInstance(layout, features, (act) => act('merge_commit', { ...commits, prefer }));
-      const files = (await (await import('./review/remote.ts')).pull(layout, merge)) as string[] | undefined;
+      const { pull } = await import('./review/remote.ts');
+      const files = (await underLease(layout, () => pull(layout, merge))) as string[] | undefined;
       console.log(files ? `Pulled. Files changed: ${files.length}.` : 'The remote has nothing new.');
     });
 }
 
+function deploymentOf(name: string, flags: NodeFlags, features: Features): Deployment {
+  const [layout, node] = [existingInstance(name), nodeOptions(flags)];
+  if (node) requireSharedStore(layout);
+  return { layout, config: new FileConfig(layout, features), node };
+}
+
 function deployCommands(program: Command, features: Features): void {
   const service = program.command('service');
-  service
-    .command('install <name>')
+  addNodeFlags(service.command('install <name>'))
     .description('Write, enable and start a hardened systemd unit.')
     .option('--print', 'Only print the unit')
-    .action(async (name: string, { print }: { print?: boolean }) => {
-      const layout = existingInstance(name);
-      const config = new FileConfig(layout, features);
-      if (print) process.stdout.write((await import('./deploy/unit.ts')).renderUnit(layout, config));
-      else console.log(await (await import('./deploy/systemd.ts')).installService(layout, config));
+    .action(async (name: string, flags: NodeFlags & { print?: boolean }) => {
+      const deployment = deploymentOf(name, flags, features);
+      if (flags.print) process.stdout.write((await import('./deploy/unit.ts')).renderUnit(deployment));
+      else console.log(await (await import('./deploy/systemd.ts')).installService(deployment));
     });
   service
     .command('remove <name>')
     .description('Stop the service and remove its unit. The instance stays.')
-    .action(async (name: string) => console.log((await import('./deploy/systemd.ts')).removeService(layoutOf(name))));
-  program
-    .command('compose <name>')
+    .option('--node <name>', 'The unit of this node')
+    .action(async (name: string, flags: NodeFlags) =>
+      console.log((await import('./deploy/systemd.ts')).removeService(layoutOf(name), nodeOptions(flags))),
+    );
+  addNodeFlags(program.command('compose <name>'))
     .description('Print a Compose file for this instance.')
     .option('--image <image>', 'Use this image, and do not build one')
     .option('--up', 'Start it with docker compose')
-    .action(async (name: string, { image, up }: { image?: string; up?: boolean }) => {
-      const layout = existingInstance(name);
-      const { composeUp, renderCompose } = await import('./deploy/compose.ts');
-      const file = renderCompose(layout, new FileConfig(layout, features), image);
-      if (!up) return void process.stdout.write(file);
+    .action(async (name: string, flags: NodeFlags & { image?: string; up?: boolean }) => {
+      const deployment = deploymentOf(name, flags, features);
+      const { composeUp, projectOf, renderCompose } = await import('./deploy/compose.ts');
+      const file = renderCompose(deployment, flags.image);
+      if (!flags.up) return void process.stdout.write(file);
       composeUp(file);
-      console.log(`${name} is running. Stop it with: docker compose --project-name formicary-${name} down`);
+      console.log(`${name} is running. Stop it with: docker compose --project-name ${projectOf(deployment)} down`);
     });
 }
 

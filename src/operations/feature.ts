@@ -9,6 +9,7 @@ import type { Services } from '../instance/services.ts';
 import { operationsActions } from './actions.ts';
 import { addCommands } from './commands.ts';
 import { setPreset } from './presets.ts';
+import { pruneTranscriptsOf } from './retention/calls.ts';
 import { alertsBlock, logsBlock, metricsBlock, retentionBlock, tracesBlock } from './settings.ts';
 import { createWakeWatch } from './wake.ts';
 import { createAlerts } from './watch/alerts.ts';
@@ -61,7 +62,12 @@ export const operations: Feature = {
   actions: [...operationsActions, ...worldActions, setPreset],
   commands: addCommands,
   start,
-  joined: shareSteps,
+  joined(cluster, services, stop) {
+    shareSteps(cluster, services, stop);
+    cluster.handleAsHolder(pruneTranscriptsOf, async ({ folder, cutoff }) =>
+      (await import('./retention/transcripts.ts')).pruneFolder(services, folder, cutoff),
+    );
+  },
   status: async ({ layout, config }) =>
     isConfined() ? (await import('./deploy/host-paths.ts')).lockedPaths(layout, config) : [],
   close: (services) => services.use(tracing).flush?.(),

@@ -3,34 +3,59 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { findCompose } from '../../scripts/setup/compose.js';
 import { startInstance } from '../support/instance.ts';
 
 const awkward = () => startInstance({ start: false, home: 'my 100% $HOME' });
 const runs = (command, ...args) => spawnSync(command, args).status === 0;
 
-test.skipIf(!runs('systemd-analyze', '--version'))('systemd accepts the unit', async () => {
+const NODE = ['--node', 'a.1', '--port', '8123', '--link', '[::1]:7700', '--workers', '4'];
+const KINDS = Object.entries({ 'an instance': [], 'a node': NODE });
+/** Set by .ci/run, where a checker that is missing is a failure. */
+const mayLack = !process.env.FORMICARY_TEST_DEPLOY;
+
+/** Nothing connects to the database: a unit and a Compose file are made from the files alone. */
+async function printed(command: (name: string) => string[], flags: string[]) {
   const site = await awkward();
-  const { stdout } = await site.cli(['service', site.name, 'install', '--print']);
+  const keyFile = join(site.scratch, 'master.key');
+  await site.cli(['vault', site.name, 'rotate', '--file', keyFile]);
+  if (flags.length > 0) {
+    expect((await site.cli([...command(site.name), ...flags])).stderr).toContain('Move it to PostgreSQL first');
+    site.write('store/database.url', 'postgres://formicary@127.0.0.1/shop');
+  }
+  return { site, keyFile, ...(await site.cli([...command(site.name), ...flags])) };
+}
+
+test.for(KINDS)('systemd accepts the unit, for %s', async ([, flags], { skip }) => {
+  const { site, stdout } = await printed((name) => ['service', name, 'install', '--print'], flags);
   expect(stdout).toContain('my 100%% $HOME"');
+  expect(stdout).toContain(`${['run', site.name, ...flags].map((word) => `"${word}"`).join(' ')}\n`);
+
+  skip(mayLack && !runs('systemd-analyze', '--version'), 'systemd is not installed, so it did not check the unit.');
   const unit = join(site.scratch, 'formicary-test.service');
   writeFileSync(unit, stdout);
   const { status, stderr } = spawnSync('systemd-analyze', ['verify', unit], { encoding: 'utf8' });
   expect({ status, stderr }).toMatchObject({ status: 0, stderr: expect.not.stringContaining('formicary-test') });
 });
 
-test('the Compose file mounts the instance and watches its port', async ({ skip }) => {
-  const site = await awkward();
-  const { stdout } = await site.cli(['compose', site.name]);
-  const service = parse(stdout).services.formicary;
-  expect(service.volumes[0].source).toBe(site.root.replace('$', '$$$$'));
-  expect(service.healthcheck.test.at(-1)).toBe(`${site.url}/healthz`);
+test.for(KINDS)(
+  'Compose accepts the file, which mounts the instance and its key, for %s',
+  async ([, flags], { skip }) => {
+    const { site, stdout, keyFile } = await printed((name) => ['compose', name], flags);
+    const service = parse(stdout).services.formicary;
+    expect(service.command).toEqual(['run', site.name, ...flags]);
+    expect(service.volumes).toMatchObject([
+      { source: site.root.replace('$', '$$$$'), read_only: false },
+      { source: keyFile, read_only: true },
+    ]);
+    expect(service.healthcheck.test.at(-1)).toBe(`http://127.0.0.1:${flags.length > 0 ? 8123 : site.port}/healthz`);
 
-  const [command, ...words] = runs('docker', 'compose', 'version') ? ['docker', 'compose'] : ['docker-compose'];
-  const version = spawnSync(command, [...words, 'version', '--short'], { encoding: 'utf8' }).stdout;
-  skip(!version || version.startsWith('1.'), 'Compose 2 or later is not installed, so it did not check the file.');
-  const checked = spawnSync(command, [...words, '--file', '-', 'config', '--quiet'], {
-    input: stdout,
-    encoding: 'utf8',
-  });
-  expect(checked).toMatchObject({ status: 0, stderr: '' });
-});
+    const [command, ...words] = findCompose() ?? [];
+    skip(mayLack && !command, 'Compose 2 or later is not installed, so it did not check the file.');
+    const checked = spawnSync(command, [...words, '--file', '-', 'config', '--quiet'], {
+      input: stdout,
+      encoding: 'utf8',
+    });
+    expect(checked).toMatchObject({ status: 0, stderr: '' });
+  },
+);

@@ -1,7 +1,7 @@
 // The vault on disk: a header line, then a line for each world. A change appends that world's line again, so it costs
 // the same however many worlds there are; the last line of a world counts.
 
-import { closeSync, fdatasyncSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, fdatasyncSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { Refusal } from '../../core/errors.ts';
 import { readFingerprint } from '../../core/files.ts';
 import { newId } from '../../core/ids.ts';
@@ -40,11 +40,14 @@ function bytesAt(file: number, start: number, end: number): Buffer {
 
 export class VaultFile {
   readonly #path: string;
+  /** There during an append. If it is left over, a node that froze may have the file open, and write to it on waking. */
+  readonly #appending: string;
   /** How the file was when it was last read or written. `end` is just past its last whole line. */
   #seen = { fingerprint: '', headerLine: '', end: 0, records: 0 };
 
   constructor(path: string) {
     this.#path = path;
+    this.#appending = `${path}.appending`;
   }
 
   get hasChanged(): boolean {
@@ -75,11 +78,13 @@ export class VaultFile {
     this.#seen = { fingerprint, headerLine, end: start + bytes.lastIndexOf('\n') + 1, records: count };
   }
 
-  /** False if the file has to be written anew: it is missing, ends in half a line, or is mostly outdated lines. */
+  /** False if the file has to be written anew: it is missing, an append was cut off, or it is mostly outdated lines. */
   append(records: WorldRecord[], worlds: number): boolean {
     const seen = this.#seen;
     if (seen.end === 0 || this.hasChanged || seen.records + records.length > 2 * worlds + 32) return false;
+    if (existsSync(this.#appending)) return false;
     const text = linesOf(records);
+    writeFileSync(this.#appending, '');
     const file = openSync(this.#path, 'a');
     try {
       if (fstatSync(file).size !== seen.end) return false;
@@ -100,6 +105,7 @@ export class VaultFile {
   }
 
   #wrote(headerLine: string, end: number, records: number): void {
+    rmSync(this.#appending, { force: true });
     this.#seen = { fingerprint: readFingerprint(this.#path), headerLine, end, records };
   }
 }

@@ -3,6 +3,7 @@
 
 import { spawn } from 'node:child_process';
 import { connect } from 'node:net';
+import { pathToFileURL } from 'node:url';
 import { packageFile } from '../../core/layout.ts';
 import { LEASE_VARIABLE } from '../../core/lease.ts';
 import { onLines } from '../../core/lines.ts';
@@ -30,10 +31,17 @@ function commandOf({ name, settings }: Launch): string[] {
   return settings.command ?? [process.execPath, '--max-semi-space-size=1', packageFile('dist', `${program}.js`), name];
 }
 
+/** The built-in adapters obey the lease by themselves. */
+function leaseOptions({ settings }: Launch): NodeJS.ProcessEnv {
+  if (!settings.command || !process.env[LEASE_VARIABLE]) return {};
+  return { NODE_OPTIONS: `--import=${pathToFileURL(packageFile('dist/obey-lease.js'))}` };
+}
+
 export function runProcess({ layout, log }: Daemon, launch: Launch, secrets: Record<string, string>): Promise<string> {
   const mask = masker(Object.values(secrets));
   const [program = '', ...args] = commandOf(launch);
-  const env = { ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])), ...secrets };
+  const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+  const env = { ...inherited, ...leaseOptions(launch), ...secrets };
   const child = spawn(program, args, { cwd: layout.root, env });
   const routd = connect(dialable(launch.socket));
   const kill = (): boolean => child.kill('SIGKILL');

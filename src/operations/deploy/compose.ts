@@ -3,11 +3,11 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { stringify } from 'yaml';
 import { PASSPHRASE_VARIABLE } from '../../broker/vault/secret.ts';
+import { runWords } from '../../cluster/options.ts';
 import { Refusal } from '../../core/errors.ts';
-import { type Layout, packageFile } from '../../core/layout.ts';
-import type { Config } from '../../instance/config.ts';
+import { packageFile } from '../../core/layout.ts';
 import { httpBlock } from '../../instance/settings.ts';
-import { hostPaths, stopSeconds } from './host-paths.ts';
+import { type Deployment, hostPaths, stopSeconds } from './host-paths.ts';
 
 /** Root lays out a sandbox's mounts, hands its files to the ants' user, and becomes that user. */
 const AS_ROOT = ['SYS_ADMIN', 'SYS_CHROOT', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'KILL', 'SETGID', 'SETPCAP', 'SETUID'];
@@ -18,15 +18,20 @@ function imageOf(image: string | undefined): object {
   throw new Refusal('bad_input', 'This install has no sources to build an image from. Name one with --image.');
 }
 
-export function renderCompose(layout: Layout, config: Config, image: string | undefined): string {
+export const projectOf = ({ layout, node }: Deployment): string =>
+  `formicary-${layout.name}${node ? `-node-${node.name.replaceAll('.', '-')}` : ''}`;
+
+export function renderCompose(deployment: Deployment, image: string | undefined): string {
+  const { layout, config, node } = deployment;
   const { name, root } = layout;
-  const { host, port } = config.setting(httpBlock);
+  const { host, port: shared } = config.setting(httpBlock);
+  const port = node?.port ?? shared;
   const address = host.includes(':') ? `[${host}]` : host;
   const { uid, gid } = statSync(root);
   const probe = 'fetch(process.argv[1]).then((answer) => process.exit(answer.ok ? 0 : 1))';
   const service = {
     ...imageOf(image),
-    command: ['run', name],
+    command: runWords(name, node),
     user: `${uid}:${gid}`,
     init: true,
     restart: 'unless-stopped',
@@ -51,7 +56,7 @@ export function renderCompose(layout: Layout, config: Config, image: string | un
     logging: { driver: 'local' },
     healthcheck: { test: ['CMD', 'node', '-e', probe, `http://${address}:${port}/healthz`], interval: '30s' },
   };
-  return stringify({ name: `formicary-${name}`, services: { formicary: service } }).replaceAll('$', '$$$$');
+  return stringify({ name: projectOf(deployment), services: { formicary: service } }).replaceAll('$', '$$$$');
 }
 
 export function composeUp(file: string): void {

@@ -1,8 +1,9 @@
 import { accessSync, constants, existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { auditSettings } from '../../audit/settings.ts';
+import { describeMasterKey } from '../../broker/vault/secret.ts';
+import type { NodeOptions } from '../../cluster/options.ts';
 import { errorCode } from '../../core/errors.ts';
-import { readText } from '../../core/files.ts';
 import { isAtOrBelow, ROOT } from '../../core/folder.ts';
 import type { Layout } from '../../core/layout.ts';
 import type { Config } from '../../instance/config.ts';
@@ -12,6 +13,13 @@ import { mountsBlock } from '../../turns/sandbox/extra-mounts.ts';
 
 const CLOSING_SECONDS = 60;
 
+/** What a unit or a container runs: the whole instance, or one node of it. */
+export interface Deployment {
+  layout: Layout;
+  config: Config;
+  node?: NodeOptions;
+}
+
 export interface HostPath {
   path: string;
   write: boolean;
@@ -20,7 +28,7 @@ export interface HostPath {
 /** All of the host that the configuration names: the instance, what ants are lent, the anchors and a key file. */
 export function hostPaths(layout: Layout, config: Config): HostPath[] {
   const { anchor_directory } = config.setting(auditSettings);
-  const keyFile: string | undefined = JSON.parse(readText(join(layout.store, 'vault.json')) ?? '{}').master?.path;
+  const keyFile = describeMasterKey(layout).source?.path;
   const named: HostPath[] = [
     ...config.groups(ROOT).flatMap((folder) => Object.values(config.policy(folder, mountsBlock))),
     ...(anchor_directory ? [{ path: anchor_directory, write: true }] : []),
@@ -48,7 +56,7 @@ export function lockedPaths(layout: Layout, config: Config): Check[] {
   const locked = hostPaths(layout, config).filter(({ path, write }) => write && isReadOnlyMount(path));
   if (locked.length === 0) return [];
   const detail = `It cannot write ${locked.map(({ path }) => path).join(', ')}.`;
-  const fix = `Run again: formicary service ${layout.name} install, or formicary compose ${layout.name} --up`;
+  const fix = `Run again: formicary service ${layout.name} install, or formicary compose ${layout.name} --up${layout.node ? ", with this node's flags" : ''}`;
   return [{ name: 'service', state: 'failed', detail, fix }];
 }
 

@@ -1,9 +1,10 @@
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
+import { runWords } from '../../cluster/options.ts';
 import { type Layout, packageFile } from '../../core/layout.ts';
 import type { Config } from '../../instance/config.ts';
-import { hostPaths, stopSeconds } from './host-paths.ts';
+import { type Deployment, hostPaths, stopSeconds } from './host-paths.ts';
 
 export const isSystem = (): boolean => process.getuid?.() === 0;
 export const configHome = (): string =>
@@ -40,13 +41,13 @@ CapabilityBoundingSet=~CAP_SYS_BOOT CAP_SYS_MODULE CAP_SYS_RAWIO CAP_SYS_TIME CA
 `;
 }
 
-export function renderUnit(layout: Layout, config: Config): string {
+export function renderUnit({ layout, config, node }: Deployment): string {
   const { name, root } = layout;
-  const command = [process.execPath, packageFile('dist/formicary.js'), 'run', name];
+  const command = [process.execPath, packageFile('dist/formicary.js'), ...runWords(name, node)];
   const programs = process.env.PATH?.split(':').filter((path) => isAbsolute(path) && !path.includes('node_modules'));
   return `[Unit]
-Description=Formicary (${name})
-${isSystem() ? 'Wants=network-online.target\nAfter=network-online.target\n' : ''}StartLimitIntervalSec=0
+Description=Formicary (${name}${node ? `, node ${node.name}` : ''})
+${isSystem() ? 'Wants=network-online.target\nAfter=network-online.target remote-fs.target\n' : ''}StartLimitIntervalSec=0
 
 [Service]
 Environment=${quoted(`FORMICARY_HOME=${dirname(root)}`)}

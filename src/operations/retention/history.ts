@@ -2,11 +2,13 @@
 import { appendFileSync, rmSync } from 'node:fs';
 import { OPERATOR_CALLER } from '../../gate/caller.ts';
 import type { Services } from '../../instance/services.ts';
-import { git, gitText } from '../../state/git/run.ts';
+import { repositoryOf } from '../../state/git/repository.ts';
+import { gitText } from '../../state/git/run.ts';
 import { pushesEverything } from '../review/remote.ts';
 
 /** The last commit before `cutoff` becomes the first, and holds every file as it was then. */
-export async function cutHistory({ layout, repository }: Services, cutoff: number): Promise<string | undefined> {
+export async function cutHistory(services: Services, cutoff: number): Promise<string | undefined> {
+  const { layout, repository } = services;
   const { root } = layout;
   const before = `--before=${new Date(cutoff).toISOString()}`;
   const [first, parent] = (
@@ -19,7 +21,6 @@ export async function cutHistory({ layout, repository }: Services, cutoff: numbe
   await repository.change(OPERATOR_CALLER, 'Shorten the history', [], async () => {
     appendFileSync(layout.path('.git/shallow'), `${first}\n`);
     rmSync(layout.path('.git/objects/info/commit-graph'), { force: true });
-    await git(root, ['reflog', 'expire', '--expire=now', '--all']);
-    await git(root, ['gc', '--quiet', '--prune=now']);
+    await repositoryOf(services).dropUnreachable();
   });
 }

@@ -5,16 +5,15 @@ import { auditTables } from '../../audit/tables.ts';
 import { Refusal } from '../../core/errors.ts';
 import { policyFile } from '../../core/layout.ts';
 import type { ActionContext } from '../../gate/action.ts';
-import { moveBranch } from '../../state/git/fence.ts';
+import { moveBranch, REWRITTEN_BRANCH } from '../../state/git/fence.ts';
 import { readHead } from '../../state/git/head.ts';
 import { isPathWithin } from '../../state/git/history.ts';
 import { rawBytes } from '../../state/git/paths.ts';
+import { repositoryOf } from '../../state/git/repository.ts';
 import { git, gitText } from '../../state/git/run.ts';
 import { markRemoteOutdated } from '../review/remote.ts';
 
 const ERASED_MESSAGE = 'A change whose description was erased\n';
-/** A node rewrites the branch under this name, so that only `moveBranch` moves the branch itself. */
-const REWRITTEN = 'refs/formicary/rewritten';
 
 /** `git fast-export --no-data` without the world's files, and without the message of any commit that concerns it. */
 function withoutWorld(stream: string, world: string): string {
@@ -40,17 +39,15 @@ function withoutWorld(stream: string, world: string): string {
 async function eraseFromHistory(root: string, world: string, node: string | undefined): Promise<void> {
   const options = ['--no-data', '--use-done-feature', '--signed-tags=strip', '--reencode=no'];
   const head = readHead(root);
-  const dropRewritten = (): Promise<unknown> => git(root, ['update-ref', '-d', REWRITTEN]);
+  const dropRewritten = (): Promise<unknown> => git(root, ['update-ref', '-d', REWRITTEN_BRANCH]);
   if (node) {
     await dropRewritten();
-    options.push('--refspec', `${head.branch}:${REWRITTEN}`);
+    options.push('--refspec', `${head.branch}:${REWRITTEN_BRANCH}`);
   }
   const stream = (await git(root, ['fast-export', '--all', ...options])).toString('latin1');
   await git(root, ['fast-import', '--force', '--quiet'], { input: rawBytes(withoutWorld(stream, world)) });
-  if (node) await moveBranch(root, node, head, REWRITTEN).finally(dropRewritten);
+  if (node) await moveBranch(root, node, head, REWRITTEN_BRANCH).finally(dropRewritten);
   await git(root, ['read-tree', '--reset', 'HEAD']);
-  await git(root, ['reflog', 'expire', '--expire=now', '--all']);
-  await git(root, ['gc', '--quiet', '--prune=now']);
 }
 
 export async function eraseWorld({ services, caller }: ActionContext, world: string): Promise<void> {
@@ -61,10 +58,11 @@ export async function eraseWorld({ services, caller }: ActionContext, world: str
     throw new Refusal('not_found', `There is no world ${world}, now or in the history. Check its name.`);
   }
   await deleteGroups(services, caller, world);
-  await markRemoteOutdated(layout);
-  await repository.change(caller, `Erase ${world}`, [], () =>
-    eraseFromHistory(layout.root, world, services.cluster?.id),
-  );
+  await repository.change(caller, `Erase ${world}`, [], async () => {
+    await markRemoteOutdated(layout);
+    await eraseFromHistory(layout.root, world, services.cluster?.id);
+    await repositoryOf(services).dropUnreachable();
+  });
   await store.transaction(async (db) => {
     const below = sql<boolean>`substr(folder, 1, ${world.length + 1}) = ${`${world}/`}`;
     await db

@@ -2,7 +2,7 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode } from '../../core/errors.ts';
 import { blobId, type Content, readContent } from './disk.ts';
-import { moveBranch } from './fence.ts';
+import { moveBranch, UNSAVED_BRANCH } from './fence.ts';
 import { awaitLocks, type Head, readHead } from './head.ts';
 import { rawBytes } from './paths.ts';
 import { git, gitText } from './run.ts';
@@ -16,9 +16,6 @@ export interface CommitText {
   /** A second parent. */
   merges?: string;
 }
-
-/** A node builds its commit here and resets it, so that only `moveBranch` moves any ref. */
-const UNSAVED_BRANCH = 'refs/formicary/unsaved';
 
 function quoted(rawPath: string): string {
   const octal = (byte: string): string => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`;

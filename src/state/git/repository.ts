@@ -18,13 +18,15 @@ import type { Repository } from '../repository.ts';
 import { Committer } from './committer.ts';
 import { type Credit, commitRecords, commitText } from './describe.ts';
 import { lastName } from './disk.ts';
-import { COMMIT_LOCK } from './fence.ts';
+import { COMMIT_LOCK, REPACK_LOCK } from './fence.ts';
 import { fromRaw, isGitsOwn, RECORDED_ROOTS, toRaw } from './paths.ts';
 import { git } from './run.ts';
 import { type Findings, type Scope, scan } from './scan.ts';
 import { couldWrite, isInTheWay, scopesOf, toolScopes, type Writer } from './writer.ts';
 
 const COMMITS_BETWEEN_REPACKS = 200;
+/** Expiry locks the branch, and a node that froze just then would keep the others from committing. */
+const KEEP_REFLOGS = ['-c', 'gc.reflogExpire=never', '-c', 'gc.reflogExpireUnreachable=never'];
 
 export class InstanceRepository implements Repository {
   readonly #services: Services;
@@ -35,6 +37,7 @@ export class InstanceRepository implements Repository {
   #editor: Writer | undefined;
   #opened: Committer | undefined;
   readonly #inTurn = oneAtATime();
+  readonly #repacking = oneAtATime();
   #commits = 0;
 
   constructor(services: Services) {
@@ -123,6 +126,18 @@ export class InstanceRepository implements Repository {
     return this.#exclusively(async () => undefined);
   }
 
+  /** Deletes all that no ref leads to. Call it inside an edit. */
+  async dropUnreachable(): Promise<void> {
+    await git(this.#services.layout.root, ['reflog', 'expire', '--expire=now', '--all']);
+    await this.#repack('--prune=now');
+  }
+
+  async #repack(flag: string): Promise<void> {
+    const { layout, cluster } = this.#services;
+    const args = [...(cluster ? KEEP_REFLOGS : []), 'gc', '--quiet', flag];
+    await this.#repacking(() => onOneNode(this.#services, REPACK_LOCK, () => git(layout.root, args)));
+  }
+
   #exclusively<T>(work: () => Promise<T>): Promise<T> {
     if (this.isEditing) return work();
     return this.#inTurn(() => onOneNode(this.#services, COMMIT_LOCK, work));
@@ -184,7 +199,7 @@ export class InstanceRepository implements Repository {
 
   async #commit(credit: Credit, { changes, refused }: Findings, merges?: string): Promise<string | undefined> {
     if (changes.length === 0 && !merges) return undefined;
-    const { store, audit, log, layout, serving } = this.#services;
+    const { store, audit, log, serving } = this.#services;
     const written = changes.filter(({ kind }) => kind !== 'remove').map(({ path }) => fromRaw(path));
     if (serving) await scrubFiles(this.#services, written);
     const commit = await this.#committer.commit(changes, { ...commitText(credit, changes, refused), merges });
@@ -192,7 +207,7 @@ export class InstanceRepository implements Repository {
       .transaction((db) => audit.append(db, commitRecords(commit, credit, changes)), { sync: false })
       .catch((err) => log.error({ err, commit }, 'a commit is missing from the audit log'));
     if (serving && ++this.#commits % COMMITS_BETWEEN_REPACKS === 0) {
-      git(layout.root, ['gc', '--auto', '--quiet']).catch((err) => log.warn({ err }, 'git gc failed'));
+      this.#repack('--auto').catch((err) => log.warn({ err }, 'git gc failed'));
     }
     return commit;
   }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { errorCode, Refusal, toRefusal } from '../../core/errors.ts';
+import { leasedPath, withoutLease } from '../../core/lease.ts';
 import { oneLine } from '../../core/text.ts';
 
 const TIME_LIMIT_MS = 10 * 60_000;
@@ -29,7 +30,7 @@ function environment(root: string): NodeJS.ProcessEnv {
   return {
     PATH: process.env.PATH,
     LC_ALL: 'C',
-    GIT_DIR: join(root, '.git'),
+    GIT_DIR: leasedPath(join(root, '.git')),
     GIT_WORK_TREE: root,
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_CONFIG_NOSYSTEM: '1',
@@ -41,7 +42,7 @@ function environment(root: string): NodeJS.ProcessEnv {
 
 function failure(command: string | undefined, stderr: string): Refusal {
   if (/No space left|quota exceeded|Out of diskspace/i.test(stderr)) return toRefusal({ code: 'ENOSPC' });
-  return new Refusal('failed', `git ${command} failed: ${oneLine(stderr, 400)}`);
+  return new Refusal('failed', `git ${command} failed: ${oneLine(withoutLease(stderr), 400)}`);
 }
 
 /** Runs git on the repository at `root`, with no hooks and none of the user's or the system's configuration. */
@@ -71,7 +72,13 @@ export function git(root: string, args: string[], options: GitOptions = {}): Pro
     child.on('close', (code) => {
       clearTimeout(timer);
       if (code === 0 || printed > maxBytes || (code !== null && accept?.(code))) resolve(Buffer.concat(output));
-      else reject(failure(args[0], stderr));
+      else
+        reject(
+          failure(
+            args.find((word) => !/^-|=/.test(word)),
+            stderr,
+          ),
+        );
     });
     const source = typeof input === 'string' || input instanceof Uint8Array ? [input] : input;
     // If the input breaks off, git fails, and its own words say more than a broken pipe does.

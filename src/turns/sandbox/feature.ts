@@ -8,6 +8,7 @@ import type { Check, Feature } from '../../instance/feature.ts';
 import type { Services } from '../../instance/services.ts';
 import { addBrowser } from './browser/add.ts';
 import { lentMounts, mountActions, mountChecks, mountsBlock } from './extra-mounts.ts';
+import { renewFolders } from './home/renewal.ts';
 import { recoverStandIns } from './home/stand-in.ts';
 import { dropOldOutput } from './kept-output.ts';
 import { barePlan } from './plan.ts';
@@ -90,6 +91,9 @@ export const sandbox: Feature = {
       services.log.warn({ err }, 'could not tidy up after earlier sandboxes');
     }
   },
-  worldTaken: (world, { layout }) => recoverStandIns(layout, world),
+  async worldTaken(world, { layout }) {
+    recoverStandIns(layout, world);
+    await renewFolders(layout, world);
+  },
   close: closeSessions,
 };

@@ -18,6 +18,7 @@ import { DiskUse } from './disk.ts';
 import { childNames } from './home/children.ts';
 import { type Home, openHome, tryMakeDirectory } from './home/home.ts';
 import { giveToAnt, Ownership } from './home/ownership.ts';
+import { markWritable } from './home/renewal.ts';
 import { keepLatestOutputs, openOutput, outputDirectory } from './kept-output.ts';
 import { barePlan, mountsFor } from './plan.ts';
 import { type SandboxPolicy, sandboxPolicy } from './policy.ts';
@@ -55,6 +56,7 @@ interface Live {
   plan: Plan;
   home: Home;
   watcher: NodeJS.Timeout;
+  unmark?: () => void;
   shell?: Promise<void>;
   /** Why the host ended it. */
   reason?: string;
@@ -209,7 +211,9 @@ export class Session {
     const plan = { ...bare, mounts, masks: home.masks, limits, env: { ...injected, ...bare.env } };
     const ceiling = Math.max(policy.disk_mb * MIB, used + MIB);
     const watch = (): unknown => this.#watch(home, ceiling).catch((err) => this.#warn(err));
-    return { plan, home, watcher: setInterval(watch, WATCH_MS).unref() };
+    const writes = services.cluster && home.mounts.some(({ access }) => access === 'write');
+    const unmark = writes ? markWritable(services.layout, caller.folder, plan.id) : undefined;
+    return { plan, home, unmark, watcher: setInterval(watch, WATCH_MS).unref() };
   }
 
   async #watch(home: Home, ceiling: number): Promise<void> {
@@ -223,7 +227,8 @@ export class Session {
     );
   }
 
-  #tidy({ home }: Live): void {
+  #tidy({ home, unmark }: Live): void {
+    unmark?.();
     home.close?.();
     if (this.caller.turn) keepLatestOutputs(this.keptOutput);
     else rmSync(this.keptOutput, { recursive: true, force: true });

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileS
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode } from '../../../core/errors.ts';
+import { NODE_VARIABLE } from '../../../core/layout.ts';
 import type { Plan } from '../protocol.ts';
 
 const MOUNT = '/sys/fs/cgroup';
@@ -32,8 +33,12 @@ function delegatedV2(): string[] {
   const parent = basename(own) === DAEMONS ? dirname(own) : own;
   const offered = readFileSync(join(parent, 'cgroup.controllers'), 'utf8').split(/\s/);
   const members = readFileSync(join(parent, 'cgroup.procs'), 'utf8').split('\n').filter(Boolean);
-  const isOurs = (pid: string): boolean =>
-    Number(pid) === process.ppid || readFileSync(`/proc/${pid}/status`, 'utf8').includes(`PPid:\t${process.ppid}\n`);
+  const parentOf = (pid: number): number =>
+    Number(/^PPid:\t(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+  // On a node, routd is itself the child of the process that was started.
+  const first = process.env[NODE_VARIABLE] ? parentOf(process.ppid) : process.ppid;
+  const descends = (pid: number): boolean => pid === first || (pid > 1 && descends(parentOf(pid)));
+  const isOurs = (pid: string): boolean => descends(Number(pid));
   if (!offered.includes('memory') || !offered.includes('pids') || !members.every(isOurs)) return [];
   mkdirSync(join(parent, DAEMONS), { recursive: true });
   for (const pid of members) writeFileSync(join(parent, DAEMONS, 'cgroup.procs'), pid);

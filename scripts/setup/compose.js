@@ -1,0 +1,22 @@
+// Compose 2, which checks the file that `formicary compose` prints. Debian 12 has only version 1; conda-forge has a later one.
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { checkout, findOnPath, run, step } from './shell.js';
+
+const PREFIX = join(checkout, 'node_modules/.cache/compose');
+
+function isRecent([command, ...words]) {
+  const { status, stdout } = spawnSync(command, [...words, 'version', '--short'], { encoding: 'utf8' });
+  return status === 0 && !stdout.startsWith('1.');
+}
+
+/** The words that run it. */
+export function findCompose() {
+  return [['docker', 'compose'], ['docker-compose'], [join(PREFIX, 'bin/docker-compose')]].find(isRecent);
+}
+
+export function ensureCompose() {
+  if (findCompose() || !findOnPath('micromamba')) return;
+  step('Installing Compose from conda-forge');
+  run(['micromamba', 'create', '--quiet', '--yes', '--prefix', PREFIX, '--channel', 'conda-forge', 'docker-compose']);
+}
