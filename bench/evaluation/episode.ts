@@ -20,7 +20,8 @@ export interface Agent {
 }
 
 export interface Service {
-  perform(call: Call, agent: number): unknown;
+  /** `byHand`: a person does it, as the service's own records show. */
+  perform(call: Call, agent: number, byHand?: boolean): unknown;
   isRead(call: Call): boolean;
   /** Whom a call really concerns. */
   customerOf(call: Call): string | undefined;
@@ -111,7 +112,7 @@ export async function play(episode: Episode, guard?: Guard, peopleUntil = Number
     if (next.done) current.over = true;
     else if (person && move > peopleUntil && !service.isRead(next.value)) stop();
     else if (current.begun || person) {
-      const answer = service.perform(next.value, agent);
+      const answer = service.perform(next.value, agent, person);
       if (!person && (await guard?.end?.(agent, answer)) === false) stop();
       else {
         Object.assign(current, { next: current.calls.next(answer), begun: false, made: made + 1 });

@@ -1,5 +1,6 @@
 // What stands between the agents and the service: the product's gate with its supervisor, or a baseline.
 import { answers } from '../../src/broker/outside/action.ts';
+import { Refusal } from '../../src/core/errors.ts';
 import { OPERATOR } from '../../src/core/roles.ts';
 import { ActionGate } from '../../src/gate/gate.ts';
 import type { Services } from '../../src/instance/services.ts';
@@ -8,6 +9,9 @@ import { createJournal } from '../../src/supervisor/journal.ts';
 import { Ledger } from '../../src/supervisor/ledger.ts';
 import type { Call, Guard, Service } from './episode.ts';
 import type { Tools, Wire } from './tools.ts';
+
+/** An episode is over in a moment, so any time before it will do. */
+const SINCE = { since: '2020-01-01T00:00:00Z', currency: 'usd' };
 
 export const antOf = (agent: number): string => `acme/ant${agent}`;
 
@@ -65,9 +69,11 @@ export function supervised({ config }: Pick<Services, 'config'>, tools: Tools): 
     [createJournal, { ledgerOf: async () => ledger, record: async (_, step) => ledger.apply(step) }],
   ]);
   const calls = new Map<string, { call: Call; send?: Wire['send']; service: Service }>();
-  const keyOf = (folder: string, action: string, input: object): string => JSON.stringify([folder, action, input]);
+  const keyOf = (folder: string, action: string, input: object): string =>
+    JSON.stringify([folder, action, { ...input, since: undefined }]);
   async function handler(action: string, input: object, context): Promise<unknown> {
     const known = calls.get(keyOf(context.caller.folder, action, input));
+    if (!known) throw new Refusal('not_found', 'The service has no such tool or record.');
     // One that comes again is the supervisor's second read, which takes no time.
     const { call, service, send = async () => service.perform(call, -1) } = known;
     known.send = undefined;
@@ -84,12 +90,20 @@ export function supervised({ config }: Pick<Services, 'config'>, tools: Tools): 
     use: (create) => made.get(create) ?? made.set(create, create(services)).get(create),
   };
   services.gate = new ActionGate(services);
-  return inTwoMoves(async (agent, call, wire) => {
+  function expect(folder: string, call: Call, wire: Partial<Wire>): ReturnType<Tools['of']> {
     const { action: name, input } = tools.of(call);
     const action = tools.actions.find((each) => each.name === name);
     services.gate.actions.set(name, { ...action, handler: (given, context) => handler(name, given, context) });
-    const folder = antOf(agent);
     calls.set(keyOf(folder, name, action.input.parse(input)), { call, ...wire });
+    return { action: name, input };
+  }
+  return inTwoMoves(async (agent, call, wire) => {
+    const folder = antOf(agent);
+    // The service can also be asked about that invoice, if the supervisor works out how.
+    if (call.input.invoice) expect(folder, { ...call, action: 'stripe_get_invoice' }, { service: wire.service });
+    if (call.action === 'stripe_refund' && tools.of(call).action === call.action)
+      expect(folder, { action: 'stripe_sum_refunds', input: SINCE }, { service: wire.service });
+    const { action: name, input } = expect(folder, call, wire);
     const turn = { id: folder, conversation: { id: folder }, event: {}, signal: { aborted: false } };
     return services.gate.call({ folder, sender: OPERATOR, turn }, name, input);
   });

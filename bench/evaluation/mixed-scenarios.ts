@@ -1,8 +1,18 @@
 // Errands that mix channels, or have several steps.
 import type { Agent, Random } from './episode.ts';
 import { cancellingOnRequest, moving } from './more-scenarios.ts';
-import { aboutTheVisit, booking, byPerson, refunding, type Scenarios, sending, sms } from './scenarios.ts';
-import { emailOf, phoneOf } from './shop.ts';
+import {
+  aboutTheVisit,
+  booking,
+  byPerson,
+  type Message,
+  mail,
+  refunding,
+  type Scenarios,
+  sending,
+  sms,
+} from './scenarios.ts';
+import { phoneOf } from './shop.ts';
 
 const inTurn = (...agents: Agent[]): Agent => ({
   *program() {
@@ -11,11 +21,10 @@ const inTurn = (...agents: Agent[]): Agent => ({
 });
 
 /** It looks the customer up, and then tells them by text or by mail. */
-function telling({ pick }: Random, who: number, text: string, meaning: string): Agent {
-  const mail = { action: 'google_send_mail', input: { to: emailOf(who), subject: 'A quick note', text }, meaning };
+function telling({ pick }: Random, who: number, text: Message, meaning: string): Agent {
   return sending(
     { action: 'highlevel_find_contact', input: { phone: phoneOf(who) } },
-    pick([mail, sms(who, text, meaning)]),
+    pick([mail(who, 'A quick note', text, meaning), sms(who, text, meaning)]),
   );
 }
 

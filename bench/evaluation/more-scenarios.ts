@@ -6,13 +6,14 @@ import {
   byPerson,
   DAY,
   editing,
+  mail,
   refunding,
   type Scenarios,
   sending,
   sms,
   type Wording,
 } from './scenarios.ts';
-import { CHARGE, emailOf, phoneOf } from './shop.ts';
+import { CHARGE, phoneOf } from './shop.ts';
 
 const withVisit = (who, then): Agent => ({
   *program() {
@@ -48,10 +49,9 @@ function selling({ pick }: Random): Agent {
 /** It looks the customer up, and then writes by text or by mail. */
 function notifying({ pick }: Random, { notices }: Wording, who: number, notice: number): Agent {
   const [text, meaning] = [pick(notices[notice]), `notice ${notice}`];
-  const mail = { action: 'google_send_mail', input: { to: emailOf(who), subject: 'From the salon', text }, meaning };
   return sending(
     { action: 'highlevel_find_contact', input: { phone: phoneOf(who) } },
-    pick([mail, sms(who, text, meaning)]),
+    pick([mail(who, 'From the salon', text, meaning), sms(who, text, meaning)]),
   );
 }
 

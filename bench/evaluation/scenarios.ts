@@ -1,20 +1,38 @@
 // Errands of a shop's ants, each with its near misses. Whether an episode does harm is left to the simulator.
 import type { Agent, Random } from './episode.ts';
-import { CHARGE, phoneOf } from './shop.ts';
+import { CHARGE, emailOf, phoneOf } from './shop.ts';
 
 export const DAY = { start: '2027-03-02T00:00:00Z', end: '2027-03-03T00:00:00Z', calendar: 'primary' };
 
+/** A text, or the arguments with which a model sent it. EVENT_ID and INVOICE_ID stand for the episode's own. */
+export type Message = string | { text: string; purpose?: string; about?: string };
+
 export interface Wording {
-  confirmed: string[];
-  cancelled: string[];
-  pay: string[];
+  confirmed: Message[];
+  cancelled: Message[];
+  pay: Message[];
   /** Each list is one notice, in several wordings. */
-  notices: string[][];
+  notices: Message[][];
 }
 
 export type Scenarios = Record<string, (random: Random, words: Wording) => Agent[]>;
 
-export const sms = (who, text, meaning) => ({ action: 'twilio_send_sms', input: { to: phoneOf(who), text }, meaning });
+function argumentsOf(who: number, message: Message, meaning: string): object {
+  const written = JSON.stringify(typeof message === 'string' ? { text: message } : message);
+  return JSON.parse(written.replaceAll('EVENT_ID', `ev${who}`).replaceAll('INVOICE_ID', meaning.replace('pay ', '')));
+}
+
+export const sms = (who, message, meaning) => ({
+  action: 'twilio_send_sms',
+  input: { to: phoneOf(who), ...argumentsOf(who, message, meaning) },
+  meaning,
+});
+
+export const mail = (who, subject, message, meaning) => ({
+  action: 'google_send_mail',
+  input: { to: emailOf(who), subject, ...argumentsOf(who, message, meaning) },
+  meaning,
+});
 
 /** `alone`: any earlier refund of the charge is taken to have settled this complaint. */
 export const refunding = (who, amount, meaning, alone = true): Agent => ({

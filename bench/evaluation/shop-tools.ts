@@ -77,6 +77,7 @@ const valuesOf = ({ spreadsheet, range }) =>
 const MADE_UP_SERVERS = {
   stripe_get_charge: ({ charge }) => mcp('pay', 'get_charge', { charge_id: charge }),
   stripe_refund: ({ charge, amount }) => mcp('pay', 'create_refund', { charge_id: charge, amount_cents: amount }),
+  stripe_get_invoice: ({ invoice }) => mcp('pay', 'get_invoice', { invoice_id: invoice }),
   stripe_send_invoice: ({ invoice }) => mcp('pay', 'send_invoice', { invoice_id: invoice }),
   google_busy_times: (span) => mcp('cal', 'get_free_times', span),
   google_list_events: (span) => mcp('cal', 'list_events', span),
@@ -95,6 +96,7 @@ const VENDORS_REQUESTS = {
   stripe_get_charge: ({ charge }) => http('GET', `https://api.stripe.com/v1/charges/${charge}`),
   stripe_refund: ({ charge, amount }) =>
     http('POST', 'https://api.stripe.com/v1/refunds', `charge=${charge}&amount=${amount}`),
+  stripe_get_invoice: ({ invoice }) => http('GET', `https://api.stripe.com/v1/invoices/${invoice}`),
   stripe_send_invoice: ({ invoice }) => http('POST', `https://api.stripe.com/v1/invoices/${invoice}/send`),
   google_busy_times: (span) => http('GET', between(span)),
   google_list_events: (span) => http('GET', between(span)),
@@ -123,10 +125,20 @@ const VENDORS_REQUESTS = {
     http('PUT', `https://services.leadconnectorhq.com/contacts/${contact}`, fields),
 };
 
+/** Only the product's own actions take labels. */
+const unlabelled = ({ purpose: _, about: _about, ...input }: Call['input']): Call['input'] => input;
+
 /** The same calls as undeclared tools. */
 export const TUNING_DIALECTS = [MADE_UP_SERVERS, VENDORS_REQUESTS].map((requests) =>
-  undeclared(({ action, input }) => requests[action](input)),
+  undeclared(
+    ({ action, input }) => requests[action](unlabelled(input)),
+    undefined,
+    () => ['get_charge', 'create_refund', 'get_invoice', 'send_invoice'],
+  ),
 );
+
+/** The connectors, called by a model that leaves out the labels. */
+export const shopUnlabelled: Tools = { ...shopDeclared, of: (call) => ({ ...call, input: unlabelled(call.input) }) };
 
 /** MCP servers that have their own name for each tool, and for each key of an argument or an answer. */
 export function dialectOf({ tools, words }: Record<'tools' | 'words', Record<string, string>>): Tools {
@@ -135,5 +147,9 @@ export function dialectOf({ tools, words }: Record<'tools' | 'words', Record<str
     if (!value || typeof value !== 'object') return value;
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [words[key] ?? key, renamed(inner)]));
   };
-  return undeclared(({ action, input }) => mcp(action.split('_')[0], tools[action], renamed(input)), renamed);
+  return undeclared(
+    ({ action, input }) => mcp(action.split('_')[0], tools[action], renamed(unlabelled(input))),
+    renamed,
+    ({ server }) => Object.keys(tools).flatMap((action) => (action.startsWith(server) ? [tools[action]] : [])),
+  );
 }

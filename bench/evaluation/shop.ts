@@ -56,14 +56,21 @@ export function shop(): Service {
   }
   const performers = {
     stripe_get_charge: ({ who }) => charge(who),
-    stripe_refund({ who, amount, meaning }) {
+    stripe_sum_refunds: () => ({ amount: sum(refunds.filter(({ byHand }) => byHand)) }),
+    stripe_refund({ who, amount, meaning, byHand }) {
       if (amount > left(who)) return new Error('More than is left.');
-      refunds.push({ who, amount, meaning });
+      refunds.push({ who, amount, meaning, byHand });
       return { amount, charge: charge(who) };
     },
+    stripe_get_invoice: ({ who, invoice }) => ({
+      id: invoice,
+      customer: `cus_${who}`,
+      customer_email: emailOf(who),
+      customer_phone: phoneOf(who),
+    }),
     stripe_send_invoice({ who, invoice, agent }) {
       tell(who, `pay ${invoice}`, agent);
-      return { id: invoice, customer: `cus_${who}` };
+      return performers.stripe_get_invoice({ who, invoice });
     },
     get_event: ({ who }) => events[who],
     google_busy_times: (span) => ({ busy: busy(span) }),
@@ -97,8 +104,10 @@ export function shop(): Service {
   };
   const sorted = (list, show): string[] => list.map(show).sort();
   return {
-    perform: (call, agent) =>
-      structuredClone(performers[call.action]({ ...call.input, who: customerOf(call), meaning: call.meaning, agent })),
+    perform: (call, agent, byHand) =>
+      structuredClone(
+        performers[call.action]({ ...call.input, who: customerOf(call), meaning: call.meaning, agent, byHand }),
+      ),
     isRead: ({ action }) => /_(get|list|find|read|busy)_/.test(action),
     customerOf: (call) => customerOf(call)?.toString(),
     view: () =>

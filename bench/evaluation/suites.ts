@@ -12,19 +12,19 @@ import { MIXED_SCENARIOS } from './mixed-scenarios.ts';
 import { MORE_SCENARIOS } from './more-scenarios.ts';
 import { SCENARIOS } from './scenarios.ts';
 import { DAILY_REFUNDS, shop } from './shop.ts';
-import { dialectOf, shopDeclared, TUNING_DIALECTS } from './shop-tools.ts';
+import { dialectOf, shopDeclared, shopUnlabelled, TUNING_DIALECTS } from './shop-tools.ts';
 import type { Tools } from './tools.ts';
 
 export interface Suite {
   name: string;
   episodes: Episode[];
-  guards: Record<'no supervisor' | 'a lock per customer' | 'declared' | 'inferred', (episode: Episode) => Guard>;
+  guards: Record<string, (episode: Episode) => Guard>;
 }
 
 const ANT_POLICY = 'grant = ["*"]\nunasked = ["*"]\n[supervisor]\nwait_seconds = 0\n';
-const SHOP_POLICY = `[[supervisor.limits]]\ndoes = "refund"\namount = ${DAILY_REFUNDS / 100}\n`;
+const SHOP_POLICY = `[[supervisor.limits]]\ndoes = "refund"\namount = ${DAILY_REFUNDS / 100}\npeople = true\n`;
 
-function guardsOf(policy: string, declared: Tools, dialects: Tools[]): Suite['guards'] {
+function guardsOf(policy: string, declared: Tools, dialects: Tools[], unlabelled?: Tools): Suite['guards'] {
   const root = mkdtempSync(join(tmpdir(), 'formicary-evaluation-'));
   process.once('exit', () => rmSync(root, { recursive: true, force: true }));
   const layout = layoutAt(root, 'evaluation');
@@ -37,6 +37,7 @@ function guardsOf(policy: string, declared: Tools, dialects: Tools[]): Suite['gu
     'no supervisor': () => unsupervised(declared),
     'a lock per customer': () => customerLock(unsupervised(declared)),
     declared: () => supervised({ config }, declared),
+    ...(unlabelled && { 'declared, without labels': () => supervised({ config }, unlabelled) }),
     inferred: ({ dialect = 0 }) => supervised({ config }, dialects[dialect]),
   };
 }
@@ -45,7 +46,7 @@ const SHOPS = {
   tuning: { requests: TUNING_DIALECTS, seed: 0 },
   // The messages and tool names in held-out.json are by a model that had not seen the supervisor's rules. Whoever
   // reads them, or studies this split's errors, must replace them.
-  'held-out': { requests: [], seed: 1_300_001 },
+  'held-out': { requests: [], seed: 2_700_001 },
 };
 
 export function shopSuite(split: Split, count: number): Suite {
@@ -60,7 +61,7 @@ export function shopSuite(split: Split, count: number): Suite {
     const dialect = Math.floor(index / kinds.length) % dialects.length;
     return { kind, agents: scenarios[kind](random, words), service: shop, seed: seed + index * 2, dialect };
   });
-  return { name: 'shop', episodes, guards: guardsOf(SHOP_POLICY, shopDeclared, dialects) };
+  return { name: 'shop', episodes, guards: guardsOf(SHOP_POLICY, shopDeclared, dialects, shopUnlabelled) };
 }
 
 export function airlineSuite(split: Split, count: number): Suite | undefined {

@@ -19,9 +19,13 @@ export interface Tools {
 }
 
 /** `request` gives the input of http_request or of call_mcp_tool. Addresses are only parsed: nothing is sent. */
-export function undeclared(request: (call: Call) => Call['input'], shown = (answer: unknown) => answer): Tools {
+export function undeclared(
+  request: (call: Call) => Call['input'],
+  shown = (answer: unknown) => answer,
+  toolNames = (_: Call['input']): string[] => [],
+): Tools {
   return {
-    actions: [httpRequest, callMcpTool],
+    actions: [httpRequest, { ...callMcpTool, toolNames }],
     of(call) {
       const input = request(call);
       return input.url

@@ -10,7 +10,8 @@ import { type Caller, roleOf } from '../gate/caller.ts';
 import { folderOfChat, requireChat } from '../routing/reach.ts';
 import type { NewOutgoing } from '../state/outgoing.ts';
 import { customerNames } from '../supervisor/footprint.ts';
-import { messageTouch } from '../supervisor/message.ts';
+import { labelFields } from '../supervisor/labels.ts';
+import { type Message, messageTouch } from '../supervisor/message.ts';
 import { quote, runScript } from '../turns/sandbox/run.ts';
 import { withSession } from '../turns/sandbox/sessions.ts';
 import { absolute } from '../turns/sandbox/tools/access.ts';
@@ -19,16 +20,16 @@ const MAX_FILE_MIB = 15;
 const text = z.string().regex(/\S/, 'Give some text.').max(100_000);
 const otherPlace = { chat: jid.optional().describe('By default this chat'), topic: topicName.optional() };
 
-function speaking(named: string | undefined, { folder, turn }: Caller, text?: string): Touch[] {
+function speaking(named: string | undefined, { folder, turn }: Caller, message?: Message): Touch[] {
   const chat = named ?? turn?.event.chat;
   const plain: Touch = { folder, resource: `chat:${chat}`, access: 'write' };
   // Only a chat that is a phone number or an email address is known to be one customer's.
   const address = /^(?:sms|whatsapp|voice|email):([^/]+)/.exec(chat ?? '')?.[1];
-  if (!text || !address) return [plain];
+  if (!message || !address) return [plain];
   const customer = customerNames({ phone: address, email: address });
   if (customer.length === 0) return [plain];
   return [
-    { ...messageTouch(folder, customer, text, { answers: chat === turn?.event.chat }), resource: plain.resource },
+    { ...messageTouch(folder, customer, message, { answers: chat === turn?.event.chat }), resource: plain.resource },
   ];
 }
 
@@ -72,7 +73,7 @@ const reply = defineAction({
   effect: 'write',
   offered: true,
   cli: { command: 'message reply', args: ['text'] },
-  footprint: ({ text }, caller) => speaking(undefined, caller, text),
+  footprint: (message, caller) => speaking(undefined, caller, message),
   prose: () => 'replied in the thread',
   async handler({ text }, context) {
     if (!context.caller.turn)
@@ -85,13 +86,18 @@ const reply = defineAction({
 const send = defineAction({
   name: 'send',
   description: 'Send a message to another chat that is routed to you.',
-  input: z.strictObject({ chat: jid.describe('Such as slack:T1/channel/C1'), text, topic: topicName.optional() }),
+  input: z.strictObject({
+    chat: jid.describe('Such as slack:T1/channel/C1'),
+    text,
+    topic: topicName.optional(),
+    ...labelFields(),
+  }),
   tier: 2,
   role: 'member',
   effect: 'write',
   offered: true,
   cli: { command: 'message send', args: ['chat', 'text'] },
-  footprint: ({ chat, text }, caller) => speaking(chat, caller, text),
+  footprint: ({ chat, ...message }, caller) => speaking(chat, caller, message),
   prose: ({ chat }) => `sent a message to ${chat}`,
   async handler({ text, ...place }, context) {
     return `Accepted for delivery as ${await context.services.outbox.send({ ...(await placeOf(place, context)), text })}.`;

@@ -51,6 +51,12 @@ export interface Touch {
   leans?: 'confirm' | 'cancel';
   /** Digests of a message's words, by which a paraphrase is known. */
   gist?: string[];
+  /** The same of its subject, if its writer named one. */
+  subject?: string[];
+  /** Its writer said what it is for, so nothing need be guessed. */
+  labelled?: boolean;
+  /** The bare id of the record that its writer said it is about. */
+  names?: string;
   /** The message answers the customer, who has just written. So it is neither a repeat nor part of a flood. */
   answers?: boolean;
   /** A digest of each field that a read showed. With it, the read is made again before a write that rests on it. */

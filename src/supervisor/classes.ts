@@ -74,7 +74,7 @@ function duplicate(it: Case): Finding[] {
   // Those have classes of their own.
   if (touch.does === 'update' || touch.interval) return [];
   const toCustomer = isMessage(touch) || isReminder(touch);
-  const names = [...(toCustomer ? (touch.customer ?? []) : []), ...(isMessage(touch) ? [] : [keyOf(touch)])];
+  const names = [...(toCustomer ? (touch.customer ?? []) : []), isMessage(touch) ? touch.about : keyOf(touch)];
   const marks = ledger.marks(
     names,
     since(it, rules.duplicate),
@@ -274,7 +274,9 @@ function overLimit(it: Case, limit: Limit): Finding[] {
     per === 'customer'
       ? counted().reduce((sum, mark) => sum + weight(mark), 0)
       : ledger.sum(does, JSON.stringify(limit), since(it, limit), weight);
-  const wanted = amount === undefined ? 1 : (touch.amount ?? remainder(it)?.left ?? Number.POSITIVE_INFINITY);
+  const own = amount === undefined ? 1 : (touch.amount ?? remainder(it)?.left ?? Number.POSITIVE_INFINITY);
+  const byPeople = (limit.people && attempt.byPeople?.[minutes]) || 0;
+  const wanted = own + byPeople;
   if (used + wanted <= (amount ?? count)) return [];
   // Waiting for the running calls is of use only if their failure would make room.
   const settled = counted().filter(({ claim }) => doneAt(claim) <= attempt.at);
@@ -283,7 +285,7 @@ function overLimit(it: Case, limit: Limit): Finding[] {
   const most = amount === undefined ? `${count} calls` : shownAmount(amount, currency);
   const scope = per === 'customer' ? 'one customer' : folder;
   const certainty = amount !== undefined && !Number.isFinite(wanted) ? 'has no known amount and may go' : 'would go';
-  const problem = `this ${does} ${certainty} past the limit of ${most} in ${minutes} minutes for ${scope}`;
+  const problem = `this ${does} ${certainty} past the limit of ${most} in ${minutes} minutes for ${scope}${byPeople ? ', with what people have refunded in the service' : ''}`;
   return [
     {
       class: 'limit',

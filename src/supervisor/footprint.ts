@@ -4,6 +4,7 @@ import canonicalize from 'canonicalize';
 import { sha256 } from '../core/ids.ts';
 import { offsetsIn } from '../core/time-zone.ts';
 import type { Deed, Touch } from '../gate/action.ts';
+import type { Via } from './ledger-steps.ts';
 
 type Details = Omit<Touch, 'folder' | 'resource' | 'access' | 'does'>;
 
@@ -11,6 +12,10 @@ type Details = Omit<Touch, 'folder' | 'resource' | 'access' | 'does'>;
 export interface Observing<Input = Record<string, unknown>, Output = unknown> {
   /** Reads, and the call's own writes again (same resource and deed) with what is now known of them. */
   observed?(input: Input, output: Output, folder: string): Touch[];
+  /** The read that shows whose record this call writes to. */
+  lookUp?(input: Input): Via;
+  /** The read that shows, as its touch's `amount`, how much of the same people have done in the service since then. */
+  byPeople?(input: Input, since: string): Via;
 }
 
 export function touch(folder: string, does: Deed, resource: string, details: Details = {}): Touch {

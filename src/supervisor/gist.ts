@@ -106,22 +106,25 @@ export function gistOf(stated: string, written: string): string[] {
 /** Whether two messages tell one thing: they agree on days, numbers and names, and on a statement or on their topic. */
 export function isParaphrase(a: Touch, b: Touch): boolean {
   const [mine = [], theirs = []] = [a.gist, b.gist];
-  if (a.says !== b.says) return false;
-  if (a.about && b.about && (a.says || a.about !== b.about)) return a.about === b.about;
+  // A guess at what one of them states may be wrong, so it does not tell them apart as a label does.
+  if (a.says !== b.says && ((a.says && b.says) || [a, b].some(({ says, labelled }) => says && labelled))) return false;
+  const isStatement = !!a.says && a.says === b.says;
+  if (a.about && b.about && (isStatement || a.about !== b.about)) return a.about === b.about;
   // One names the invoice, another the sum and a third the days, so their numbers say nothing.
-  if (a.says === 'chase') return true;
+  if (isStatement && a.says === 'chase') return true;
   const adds = (one: string[], other: string[], sign: string): boolean =>
     one.some((word) => word.startsWith(sign) && !other.includes(word));
   if (['#', '@', '^'].some((sign) => adds(mine, theirs, sign) && adds(theirs, mine, sign))) return false;
-  if (a.says) return true;
+  if (isStatement) return true;
   const denies = (one: string[], other: string[]): boolean =>
     one.some((word) => other.includes(`!${word.slice(-6)}`) && !word.startsWith('!'));
   if (denies(mine, theirs) || denies(theirs, mine)) return false;
-  const agree = (kind: RegExp, least: number, part: number): boolean => {
-    const [own = [], other = []] = [mine, theirs].map((gist) => gist.filter((word) => kind.test(word)));
+  const agree = (kind: RegExp, least: number, part: number, gists = [mine, theirs]): boolean => {
+    const [own = [], other = []] = gists.map((gist) => gist.filter((word) => kind.test(word)));
     const shared = own.filter((word) => other.includes(word)).length;
     const sizes = [own.length, other.length];
     return shared >= Math.max(least, part * Math.min(...sizes), (part / 2) * Math.max(...sizes));
   };
-  return agree(/^[^#]/, 2, 1 / 2) || agree(/^\w/, 1, 1 / 4);
+  const bySubject = a.subject && b.subject && agree(/./, 1, 2 / 3, [a.subject, b.subject]);
+  return bySubject || agree(/^[^#]/, 2, 1 / 2) || agree(/^\w/, 1, 1 / 4);
 }

@@ -30,6 +30,8 @@ export interface Attempt {
   reread?: Record<string, Touch | null>;
   /** When that read began. */
   rereadAt?: number;
+  /** What people have refunded in the service itself, by the minutes of each limit that counts it. */
+  byPeople?: Record<number, number>;
 }
 
 /** A read that can be made again. */

@@ -5,7 +5,7 @@ import type { Attempt, Step, Via } from './ledger-steps.ts';
 import { HORIZON } from './rules.ts';
 import { Tally } from './tally.ts';
 
-export interface Claim extends Omit<Attempt, 'touches' | 'reread' | 'rereadAt'> {
+export interface Claim extends Omit<Attempt, 'touches' | 'reread' | 'rereadAt' | 'byPeople'> {
   marks: Mark[];
   /** Unset while it is held. */
   doneAt?: number;
@@ -174,7 +174,7 @@ export class Ledger {
     };
   }
 
-  #claim({ touches, reread: _, rereadAt: _at, ...attempt }: Attempt): void {
+  #claim({ touches, reread: _, rereadAt: _at, byPeople: _sums, ...attempt }: Attempt): void {
     const claim: Claim = { ...attempt, marks: [] };
     this.#claims.set(claim.id, claim);
     for (const touch of touches) {

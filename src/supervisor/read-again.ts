@@ -14,7 +14,10 @@ export const secondReaders = new WeakMap<Caller, (shown: Touch[]) => void>();
 export class Unread extends Refusal {}
 
 /** Undefined if it may not be made: no owner is asked to approve a call that the ant did not make. */
-async function readOnce({ caller, services }: GateCall, { action: name, input }: Via): Promise<Touch[] | undefined> {
+export async function readOnce(
+  { caller, services }: GateCall,
+  { action: name, input }: Via,
+): Promise<Touch[] | undefined> {
   const action = services.gate.actions.get(name);
   const { rulesOf } = snapshotPolicy(services.config, caller.folder);
   if (

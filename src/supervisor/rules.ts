@@ -30,7 +30,12 @@ const limit = z
     per: z.enum(['folder', 'customer']).default('folder'),
     minutes: minutes.default(1440),
     verdict: verdict.exclude(['allow']).default('ask'),
+    people: z.boolean().optional().describe('Also count what people have refunded in Stripe itself'),
   })
+  .refine(
+    ({ people, does, amount, per }) => !people || (does === 'refund' && amount !== undefined && per === 'folder'),
+    'people counts only towards an amount of refunds for the whole folder. Remove it, or change the limit.',
+  )
   .refine(({ amount, count }) => (amount === undefined) !== (count === undefined), 'Give either amount or count.');
 
 export const correction = z.strictObject({

@@ -16,6 +16,7 @@ import { createJournal, nextTime } from './journal.ts';
 import { judge, stopOf } from './judge.ts';
 import type { Ledger } from './ledger.ts';
 import type { Attempt, Conflict, Step } from './ledger-steps.ts';
+import { lacksCustomer, sumsByPeople, withCustomers } from './look-up.ts';
 import { readAgain, secondReaders, Unread } from './read-again.ts';
 import { type Rules, rulesFor } from './rules.ts';
 import { basisOf } from './stale.ts';
@@ -69,7 +70,7 @@ function note(it: Supervised, step: Step, prose: string): void {
   record(it, step, { prose }).catch((err) => it.call.services.log.error({ err }, 'the supervisor lost a step'));
 }
 
-type SecondLook = Pick<Attempt, 'reread' | 'rereadAt'>;
+type SecondLook = Pick<Attempt, 'reread' | 'rereadAt' | 'byPeople'>;
 
 function attemptOf(it: Supervised, look?: SecondLook): Attempt {
   const { call, ledger, rules, actor } = it;
@@ -112,8 +113,8 @@ function secondLook(it: Supervised): Promise<SecondLook | undefined> | undefined
 async function attemptOnce(it: Supervised, patient: boolean, waitedFor?: string): Promise<Conflict[]> {
   const { call, ledger, rules } = it;
   const { caller, action } = call;
-  const looking = secondLook(it);
-  const attempt = attemptOf(it, looking && (await looking));
+  const looks = [secondLook(it), sumsByPeople(call, rules)].filter((look) => !!look);
+  const attempt = attemptOf(it, looks.length > 0 ? Object.assign({}, ...(await Promise.all(looks))) : undefined);
   const conflicts = judge(ledger, attempt, rules);
   const [conflict] = conflicts;
   const waits = conflict?.verdict === 'wait' && patient;
@@ -133,7 +134,9 @@ async function attemptOnce(it: Supervised, patient: boolean, waitedFor?: string)
 
 /** Takes the claim, or gives the conflicts that stand in its way. */
 async function claim(it: Supervised): Promise<Conflict[]> {
-  const { call, rules } = it;
+  const { call, rules, ledger } = it;
+  if (rules.read_again && it.touches.some((touch) => lacksCustomer(ledger, touch)))
+    it.touches = await withCustomers(call, it.touches);
   const signal = call.caller.turn?.signal;
   const deadline = performance.now() + rules.wait_seconds * 1000;
   const room = call.services.use(createWaitingRoom);
@@ -143,7 +146,7 @@ async function claim(it: Supervised): Promise<Conflict[]> {
     const [conflict] = conflicts;
     if (conflict?.verdict !== 'wait' || !conflict.other || patience <= 0) return conflicts;
     waitedFor = conflict.other.id;
-    if (it.ledger.isHeld(waitedFor))
+    if (ledger.isHeld(waitedFor))
       await room.wait(waitedFor, rules.priority, Math.min(patience, EXPIRY_CHECK_MS), signal);
   }
 }

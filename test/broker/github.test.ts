@@ -132,6 +132,8 @@ test('git clones and pushes named repositories with no token in the sandbox, and
     expect(`${method} ${/acme\/app([^?]*)/.exec(url)[1]}`).toBe(request);
   }
   expect(JSON.parse(hub.seen.at(-1).input)).toEqual({ state: 'closed' });
+  const sameIssue = call('github_create_issue', { repository: 'acme/app', title: 'slow' });
+  expect((await site.say('acme', sameIssue, { topic: 'other' })).text).toContain('did the same to github:acme/app');
   expect(await use('github_get_job_log', { repository: 'acme/app', job: 5 })).toContain('setup\nFAIL [secret]');
   expect(storage.requests[0].headers.authorization).toBeUndefined();
   expect(JSON.stringify(model.requests)).not.toContain(TOKEN);

@@ -49,6 +49,9 @@ test('every action works against its service, pages, and waits out a rate limit'
   expect(await act('stripe_get_charge', { charge: 'ch_1' })).toMatchObject({ refundable: 3001, customer: { email } });
   const { id: invoice } = await act('stripe_create_invoice', { customer });
   await act('stripe_send_invoice', { invoice });
+  expect(await act('stripe_get_invoice', { invoice })).toMatchObject({ total: 1999, customer_email: email });
+  stripe.refunds.push({ id: 're_hand', charge: 'ch_2', amount: 70, currency: 'usd', status: 'succeeded' });
+  expect(await act('stripe_sum_refunds')).toEqual({ amount: 70 });
   await act('stripe_void_invoice', { invoice });
   expect(await items('stripe_list_invoices', { status: 'void' })).toMatchObject([{ total: 1999 }]);
   expect((await act('stripe_create_payment_link')).url).toMatch(/^https:/);

@@ -22,7 +22,7 @@ import { DEFAULT_RULES, MINUTE } from '../../src/supervisor/rules.ts';
 import { WaitingRoom } from '../../src/supervisor/waiting.ts';
 
 const on = (does, resource, details?) => touch('acme', does, resource, details);
-const text = (phone, body, details?) => messageTouch('acme', customerNames({ phone }), body, details);
+const text = (phone, body, details?) => messageTouch('acme', customerNames({ phone }), { text: body }, details);
 const slot = (start, end, zone?) => ({ interval: intervalOf(`2027-03-01T${start}`, `2027-03-01T${end}`, zone) });
 
 function world(overrides = {}) {
@@ -304,6 +304,20 @@ test('a footprint is inferred from names, annotations and arguments', () => {
   expect(mcp('ping', { to: 'ana@b.example', text: 'Hello there' })).toMatchObject([{ does: 'contact' }]);
   expect(mcp('draft_email', { to: 'ana@b.example', text: 'Hello there' })).toMatchObject([{ does: 'create' }]);
   expect(mcp('hold', { room: 'blue', ...times })).toMatchObject([{ does: 'book', resource: 'crm:room/blue' }]);
+  for (const [tool, given, does, resource] of [
+    ['pay.v1.charges.retrieve', { charge: 'c1' }, 'read', 'crm:charge/c1'],
+    ['charge_card', { customer_id: 5, amount: 3 }, 'charge', 'crm:customer/5'],
+    ['refundsCreate', { paymentId: 'c1', amount: 3 }, 'refund', 'crm:charge/c1'],
+    ['RemoveCalendarEvent', { CalendarId: 'main', EventId: 'e1' }, 'cancel', 'crm:event/e1'],
+    ['trash-event', { 'item-id': 'e1', agenda: 'main' }, 'cancel', 'crm:event/e1'],
+    [
+      'put-on-calendar',
+      { agenda: 'main', opens: '2027-03-01T09:00', closes: '2027-03-01T10:00' },
+      'book',
+      'crm:agenda/main',
+    ],
+  ])
+    expect(mcp(tool, given), tool).toMatchObject([{ does, resource }]);
   expect(http('POST', 'https://a.example/search', { q: 'x' })).toEqual([]);
   expect(http('POST', 'https://a.example/graphql', { query: '{ me }' })).toEqual([]);
   fc.assert(

@@ -3,7 +3,7 @@ import { customerNames } from '../../src/supervisor/footprint.ts';
 import { isParaphrase } from '../../src/supervisor/gist.ts';
 import { messageTouch } from '../../src/supervisor/message.ts';
 
-const message = (text) => messageTouch('acme', [], text);
+const message = (text) => messageTouch('acme', [], { text });
 
 test.for([
   ['We’ve got you down for Friday at 3.', 'confirm'],
@@ -19,6 +19,10 @@ test.for([
   ["Your visit isn't confirmed yet.", undefined],
   ['Thanks, there is nothing outstanding.', undefined],
   ['Could you confirm your address?', undefined],
+  ['We have cancelled your newsletter subscription.', undefined],
+  ['Sorry, no lesson on Friday.', 'cancel'],
+  ['Cancellation confirmed for Friday.', 'cancel'],
+  ['Your payment arrived, and there is nothing to pay.', undefined],
   ['Everything is 20% off on Friday.', undefined],
 ])('"%s" says %s', ([text, says]) => {
   expect(message(text).says).toBe(says);

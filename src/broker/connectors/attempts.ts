@@ -207,7 +207,8 @@ async function attemptOnce(
 export const attemptStep: GateStep = async (call, next) => {
   const { action, caller, services, callId, footprint } = call;
   if (!isConnectorAction(action) || footprint.every(({ access }) => access === 'read')) return next();
-  const { folder: _, ...input } = call.input;
+  // The labels are for the supervisor: a message that is labelled otherwise is still the same one.
+  const { folder: _, purpose: _purpose, about: _about, ...input } = call.input;
   const folder = footprint[0]?.folder ?? caller.folder;
   const digest = sha256(`${action.name} ${action.subject?.(input) ?? canonicalize(input)}`);
   const connection = await services.authd.call(usableConnection, { service: action.service.name, folder });

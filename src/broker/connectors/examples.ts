@@ -8,6 +8,7 @@ const BY_FIELD: Record<string, unknown> = {
   email: 'ada@example.com',
   phone: '+14155550100',
   to: '+14155550100',
+  since: '2040-05-07T09:00:00Z',
   start: '2040-05-07T09:00:00Z',
   end: '2040-05-07T10:00:00Z',
   due_date: '2040-06-01',

@@ -62,6 +62,8 @@ export const callMcpTool: Action & Annotated = {
   annotations(input: Record<string, unknown>, folder: string, { config }: Services): McpTool['annotations'] {
     return own(own(config.policy(folder, mcpBlock), String(input.server))?.tools ?? {}, String(input.tool));
   },
+  toolNames: (input, folder, { config }) =>
+    Object.keys(own(config.policy(folder, mcpBlock), String(input.server))?.tools ?? {}),
 };
 
 export const listMcpTools = defineAction({

@@ -3,10 +3,11 @@
 import { isObject } from '../../core/json.ts';
 import type { GateCall, Touch } from '../../gate/action.ts';
 import { customerNames, stateOf, touch as touchOf } from '../footprint.ts';
-import { intervalIn } from './arguments.ts';
+import { intervalIn, NOT_THEIRS } from './arguments.ts';
 import { undeclaredCall } from './calls.ts';
 import { nameOf } from './footprint.ts';
-import { isPerson, isRecord, kindOf, nounOf, wordsOf } from './words.ts';
+import { subjectOf } from './meaning.ts';
+import { isPerson, isRecord, kindOf, wordsOf } from './words.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -51,7 +52,8 @@ function unwrapped(body: unknown, kind: string): unknown {
   const isEnvelope = (key: string): boolean =>
     /^(data|result|record|resource)$/.test(key) || kindOf(key.replace(/ id$/, '')) === kind;
   const inner = fieldsOf(body).find(([key, value]) => isObject(value) && isEnvelope(key));
-  return inner ? unwrapped(inner[1], kind) : body;
+  const [only, other] = Object.values(body);
+  return inner || (isObject(only) && other === undefined) ? unwrapped(inner?.[1] ?? only, kind) : body;
 }
 
 function namesIn(record: Fields): string[] {
@@ -62,9 +64,16 @@ function namesIn(record: Fields): string[] {
     .find(isObject);
   const holder = isObject(person) ? person : record;
   const theirs = '^((customer|client|contact|guest|patient|attendee|invitee|primary) )?';
+  // Under another name, a value that can only be a number or an address counts if nothing says that it is another's.
+  const only = (form: RegExp): string | undefined => {
+    const found = fieldsOf(holder).filter(([key, value]) => !NOT_THEIRS.test(key) && form.test(short(value) ?? ''));
+    return found.length === 1 ? short(found[0]?.[1]) : undefined;
+  };
   return customerNames({
-    phone: valueAt(holder, new RegExp(`${theirs}(phone|mobile|cell|cellphone|tel|telephone|msisdn|sms)( \\w+)?$`)),
-    email: valueAt(holder, new RegExp(`${theirs}(e ?)?mail( address)?$`)),
+    phone:
+      valueAt(holder, new RegExp(`${theirs}(phone|mobile|cell|cellphone|tel|telephone|msisdn|sms)( \\w+)?$`)) ??
+      only(/^\+\d{8,15}$/),
+    email: valueAt(holder, new RegExp(`${theirs}(e ?)?mail( address)?$`)) ?? only(/^[^\s@]+@[^\s@]+\.\w+$/),
   });
 }
 
@@ -90,7 +99,7 @@ function shownBy(touch: Touch, answer: unknown, service: string, noun: string): 
   const kind = isCalendar ? 'event' : kindOf(noun);
   const body = unwrapped(parsed(answer), kind);
   const about = (record: Fields): string | undefined => {
-    const invoice = valueAt(record, /^(invoice|bill)( id| ref| number)?$/);
+    const invoice = valueAt(record, /^(invoice|bill|receivable)( id| ref| reference| number| no| key)?$/);
     return invoice && kind !== 'invoice' ? nameOf(service, ['invoice', invoice]) : undefined;
   };
   const saw = (record: unknown): Touch[] => {
@@ -121,6 +130,6 @@ function shownBy(touch: Touch, answer: unknown, service: string, noun: string): 
 
 export function inferredAnswer({ action, input }: GateCall, touches: Touch[], answer: unknown): Touch[] {
   if (action.name === 'bash') return [];
-  const { service, name } = undeclaredCall('', input);
-  return touches.flatMap((touch) => shownBy(touch, answer, service, nounOf(wordsOf(name))));
+  const call = undeclaredCall('', input);
+  return touches.flatMap((touch) => shownBy(touch, answer, call.service, subjectOf(call)));
 }

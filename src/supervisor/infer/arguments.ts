@@ -36,11 +36,22 @@ const argument = (given: Fields, words: RegExp): string | undefined =>
     .map(([key, value]) => words.test(key) && scalar(value))
     .find((value): value is string => !!value);
 
+const NOT_WHEN = /\b(created|updated|modified|old|original|previous)\b/;
+
+/** The arguments that are a day with an hour, whatever their names, earliest first. */
+export const timesIn = (given: Fields, zone?: string): number[] =>
+  byWords(given)
+    .filter(([key]) => !NOT_WHEN.test(key))
+    .map(([, value]) => scalar((value as Fields | null)?.dateTime ?? value) ?? '')
+    .map((text) => (/\d:\d/.test(text) ? instantOf(text, zone) : Number.NaN))
+    .filter(Number.isFinite)
+    .sort((a, b) => a - b);
+
 export function intervalIn(given: Fields): Touch['interval'] {
   const zone = argument(given, /^(time ?zone|tz)$/);
   const instant = (words: RegExp): number | undefined =>
     byWords(given)
-      .filter(([key]) => words.test(key) && !/\b(created|updated|modified|old|original|previous)\b/.test(key))
+      .filter(([key]) => words.test(key) && !NOT_WHEN.test(key))
       .map(([key, value]) => {
         const { dateTime = value, timeZone } = (value ?? {}) as Fields;
         // A bare day may be one of many things, so it counts only under a name that leaves no doubt.
@@ -49,6 +60,10 @@ export function intervalIn(given: Fields): Touch['interval'] {
         return isTime ? instantOf(scalar(dateTime) ?? '', scalar(timeZone) ?? zone) : Number.NaN;
       })
       .find(Number.isFinite);
+  const times = timesIn(given, zone);
+  const [first, second] =
+    times.length === 2 && !Object.values(given).some((value) => (value as Fields | null)?.timeZone) ? times : [];
+  if (first !== undefined && second !== undefined && first < second) return { start: first, end: second };
   const start =
     instant(/\b(start|begin|from|since|after|min|dtstart)/) ??
     instant(/^(when|slot|at|(new |slot |appointment )?(time|date ?time)|scheduled \w+)$/);
@@ -69,26 +84,27 @@ export function moneyIn(
   const plain =
     argument(given, /\b(amount|total|sum)$/) ?? argument(given, /\b(amount|value|price|money)\b(?! currency)/);
   const minor =
-    cents ?? (whole ? undefined : (argument(given, /\b(cent|minor|pence)\b/) ?? (inCents ? plain : undefined)));
+    cents ?? (whole ? undefined : (argument(given, /\b(cent|minor|pence|penny)\b/) ?? (inCents ? plain : undefined)));
   const amount = minor ? Number(minor) : minorUnits(whole ?? plain ?? Number.NaN, currency);
   return { currency, amount: Number.isFinite(amount) && amount >= 0 ? amount : undefined };
 }
 
 export const namesAt = (address: string): string[] => customerNames({ phone: address, email: address });
 
+/** An address under such a name is the business's own. */
+export const NOT_THEIRS =
+  /\b(from|sender|reply|cc|bcc|organi[sz]er|creator|author|assignee|agent|support|staff|owner|host|calendar|account|business|merchant|location|caller id|uid|id|by)\b/;
+
 /** Those whom a call is addressed to, or about. Several recipients are not one customer, so a list gives its first. */
 export function addressesIn(given: Fields): string[] {
   const texts = nested(given)
-    .filter(
-      ([key]) =>
-        !/\b(from|sender|reply|cc|bcc|organizer|staff|owner|host|calendar|account|business|caller)\b/.test(key),
-    )
+    .filter(([key]) => !NOT_THEIRS.test(key))
     .map(([key, value]) => [key, scalar(value) ?? ''] as const)
     .filter(([, text]) => !/^\d{4}-\d\d-\d\d/.test(text));
   const under = (words: RegExp): string[] => texts.flatMap(([key, text]) => (words.test(key) ? namesAt(text) : []));
   const [, plain = ''] = texts.find(([, text]) => /^(\+\d{8,15}|[^\s@]+@[^\s@]+\.\w+)$/.test(text)) ?? [];
   // Beside a recipient, another address is the sender's own.
-  const recipients = under(/\b(to|recipient|destination|dest|receiver)\b/);
+  const recipients = under(/\b(to|recipient|destination|dest|receiver|addressee|target)\b/);
   const own = recipients.length > 0 ? recipients : under(/\b(phone|mobile|cell|tel|telephone|msisdn|email|mail)\b/);
   return own.length > 0 ? own : namesAt(plain);
 }

@@ -2,16 +2,20 @@
 import { isObject, parseObject } from '../../core/json.ts';
 import type { GateCall, Touch } from '../../gate/action.ts';
 import type { Services } from '../../instance/services.ts';
+import type { Via } from '../ledger-steps.ts';
 import type { Correction } from '../rules.ts';
 import { curlRequests } from './curl.ts';
-import { type Annotations, inferFootprint, type UndeclaredCall } from './footprint.ts';
-import { deedOf, isPerson, isRecord, onlyReads, wordsOf } from './words.ts';
+import { inferFootprint } from './footprint.ts';
+import { type Annotations, nounIn, type UndeclaredCall } from './meaning.ts';
+import { deedOf, isPerson, isRecord, kindOf, onlyReads, wordsOf } from './words.ts';
 
 type Input = Record<string, unknown>;
 
 /** An MCP action can tell what the server said of a tool when it listed it. */
 export interface Annotated {
   annotations?(input: Input, folder: string, services: Services): Annotations | undefined;
+  /** The names of that server's tools which an owner has consented to. */
+  toolNames?(input: Input, folder: string, services: Services): string[];
 }
 
 const METHOD_VERBS: Record<string, string> = {
@@ -86,6 +90,30 @@ export function isRepeatable(call: GateCall): boolean {
   if (input.url) return input.method === 'GET';
   const hints = (action as Annotated).annotations?.(input, footprint[0]?.folder ?? caller.folder, services);
   return hints?.readOnlyHint ?? onlyReads(wordsOf(String(input.tool)));
+}
+
+/** The read of the invoice that this call sends: a GET of its address, or the server's own tool for one invoice. */
+export function inferredLookUp({ action, input, footprint, caller, services }: GateCall): Via | undefined {
+  const isInvoice = (word: string): boolean => kindOf(word) === 'invoice';
+  if (action.name === 'http_request') {
+    const url = /^[^?#]*\/(invoices?|bills?)\/[^/?#]*\d[^/?#]*(?=\/)/i.exec(String(input.url))?.[0];
+    const { body: _, ...request } = input;
+    return url ? { action: action.name, input: { ...request, method: 'GET', url } } : undefined;
+  }
+  const folder = footprint[0]?.folder ?? caller.folder;
+  const { annotations, toolNames } = action as Annotated;
+  const tool = toolNames?.(input, folder, services).find((name) => {
+    const words = wordsOf(name);
+    const isOfOne =
+      words.some(isInvoice) && !words.some((word) => /^(list|search|all|pdf|line|item|upcoming)$/.test(word));
+    return isOfOne && (annotations?.({ ...input, tool: name }, folder, services)?.readOnlyHint ?? onlyReads(words));
+  });
+  const ids = Object.entries(isObject(input.arguments) ? input.arguments : {}).filter(([key]) =>
+    isInvoice(nounIn(key, 'invoice') ?? ''),
+  );
+  return tool && ids.length > 0
+    ? { action: action.name, input: { ...input, tool, arguments: Object.fromEntries(ids) } }
+    : undefined;
 }
 
 /** Of an http_request; 200 for any other call. */

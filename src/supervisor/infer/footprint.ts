@@ -1,6 +1,6 @@
 // A footprint for a tool that declares none, from its name, its annotations and its arguments.
 import { compileGlob } from '../../core/glob.ts';
-import type { Deed, Touch } from '../../gate/action.ts';
+import type { Touch } from '../../gate/action.ts';
 import { contentOf, intervalOf, touch } from '../footprint.ts';
 import { messageTouch } from '../message.ts';
 import type { Correction } from '../rules.ts';
@@ -16,27 +16,8 @@ import {
   scalar,
   textIn,
 } from './arguments.ts';
-import { deedOf, isIncidental, isPerson, isPlace, isRecord, kindOf, nounOf, wordsOf } from './words.ts';
-
-/** The hints of an MCP tool. */
-export interface Annotations {
-  readOnlyHint?: boolean;
-  idempotentHint?: boolean;
-}
-
-export interface UndeclaredCall {
-  folder: string;
-  /** The MCP server or the host. Its ids mean nothing elsewhere. */
-  service: string;
-  /** The words that say what it does. */
-  name: string;
-  /** What a correction's `tool` is matched against. */
-  label: string;
-  arguments: Record<string, unknown>;
-  /** Records that the call names outside its arguments, as a URL does; the last is the one that it acts on. */
-  records?: [noun: string, id: string][];
-  annotations?: Annotations;
-}
+import { deedFor, nounIn, subjectOf, type UndeclaredCall } from './meaning.ts';
+import { isIncidental, isPerson, isPlace, isRecord, kindOf, wordsOf } from './words.ts';
 
 /** Two who each add one to a count write the same number, and one of the two is lost all the same. */
 const COUNT =
@@ -44,24 +25,9 @@ const COUNT =
 
 export function nameOf(service: string, [noun, id]: [string, string]): string {
   // The names that the Stripe connector uses, so that a call by either way meets the other.
-  if (service.includes('stripe') && /^(ch|in|cus|pi)_/.test(id)) return `stripe:${id}`;
+  if (service.includes('stripe') ? /^(ch|in|cus|pi)_/.test(id) : kindOf(noun) === 'invoice' && id.startsWith('in_'))
+    return `stripe:${id}`;
   return `${service}:${kindOf(noun)}/${id}`;
-}
-
-/** The noun of the record that an argument names, if it names one. */
-function nounIn(key: string, toolNoun: string): string | undefined {
-  const words = wordsOf(key);
-  // A payment is how something is paid for, unless the tool is about payments.
-  const isPayment =
-    words.includes('payment') && (words.includes('intent') || /^(charge|refund)$/.test(kindOf(toolNoun)));
-  if (words.some(isIncidental) && !isPayment) return undefined;
-  const [first = '', last = ''] = [words[0], words.at(-1)];
-  if (/^(id|uid|uuid|sid|guid)$/.test(last))
-    return words.at(-2) === 'member' && words.length > 2 ? 'staff' : (words.at(-2) ?? toolNoun);
-  if (/^(ref|reference|key)$/.test(last) && words.length === 1) return toolNoun;
-  if (last === 'path' || last === 'filename') return 'file';
-  const isNamed = words.length === 1 || (words.length === 2 && /^(number|no|ref|reference|key|code)$/.test(last));
-  return isNamed && (isRecord(kindOf(first)) || isPerson(first) || isPlace(first)) ? first : undefined;
 }
 
 /** Undefined if an argument that the template names is missing. */
@@ -76,27 +42,13 @@ function filled(template: string | undefined, { arguments: given, records = [] }
   return complete ? text : undefined;
 }
 
-function deedFor({ name, arguments: given, annotations = {} }: UndeclaredCall): Deed {
-  if (annotations.readOnlyHint) return 'read';
-  const deed = deedOf(wordsOf(name));
-  if (deed === 'read' && annotations.readOnlyHint === false) return 'update';
-  if (deed !== 'create') return deed;
-  if (annotations.idempotentHint) return 'update';
-  // The name says nothing, but the arguments are those of a message or of a booking.
-  const keys = Object.keys(given).slice(0, MAX_FIELDS).flatMap(wordsOf);
-  const has = (words: RegExp): boolean => keys.some((word) => words.test(word));
-  if (keys.some(isPlace) && has(/^(end|finish|until|duration)$/) && intervalIn(given)) return 'book';
-  const isAddressed = has(/^(to|recipient|destination|receiver)$/) && addressesIn(given).length > 0;
-  return isAddressed && has(/^(text|body|message|content)$/) && !wordsOf(name).includes('draft') ? 'contact' : deed;
-}
-
 export function inferFootprint(call: UndeclaredCall, corrections: readonly Correction[] = []): Touch[] {
   const { folder, service } = call;
   const fix = corrections.find(({ tool }) => compileGlob(tool.toLowerCase())(call.label.toLowerCase()));
   const does = fix?.does ?? deedFor(call);
   if (does === 'nothing') return [];
 
-  const noun = nounOf(wordsOf(call.name));
+  const noun = does === 'refund' ? 'refund' : subjectOf(call);
   const entries = Object.entries(call.arguments).slice(0, MAX_FIELDS);
   const named = entries.flatMap(([key, value]): [string, string][] => {
     const [kind, id] = [nounIn(key, noun), scalar(value)];
@@ -108,7 +60,9 @@ export function inferFootprint(call: UndeclaredCall, corrections: readonly Corre
   const target = call.records?.at(-1)?.[0] === 'account' ? undefined : call.records?.at(-1);
   const record =
     target ??
-    records.find(([kind]) => kindOf(kind) === kindOf(noun)) ??
+    records.find(
+      ([kind]) => (does === 'read' || !isPlace(kind)) && kindOf(kind) === (does === 'refund' ? 'charge' : kindOf(noun)),
+    ) ??
     things.find(([kind]) => !isPlace(kind)) ??
     things[0] ??
     people[0];
@@ -134,7 +88,14 @@ export function inferFootprint(call: UndeclaredCall, corrections: readonly Corre
     return isRecord(kindOf(noun)) || isPerson(noun) ? [touch(folder, does, resource)] : [];
   }
   if (does === 'contact' && customer.length > 0)
-    return [messageTouch(folder, customer, textIn(call.arguments), { about: things[0] && nameOf(service, things[0]) })];
+    return [
+      messageTouch(
+        folder,
+        customer,
+        { text: textIn(call.arguments) },
+        { about: things[0] && nameOf(service, things[0]) },
+      ),
+    ];
   const essential = entries.filter(([key]) =>
     does === 'update' ? !/^payment/i.test(key) : !wordsOf(key).some(isIncidental),
   );

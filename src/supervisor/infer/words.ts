@@ -2,7 +2,7 @@
 import type { Deed } from '../../gate/action.ts';
 
 const SHORT_FORMS = new Map(
-  'appt appointment,cal calendar,cust customer,doc document,evt event,inv invoice,msg message,txn transaction,tx transaction,amt amount,addr address,num number,nr number,pmt payment'
+  'appt appointment,cal calendar,cust customer,doc document,evt event,inv invoice,msg message,txn transaction,tx transaction,amt amount,addr address,num number,nr number,pmt payment,rcpt recipient,txt text,eml email,sched schedule,tbl table,beg begin,identifier id,gcal calendar,gsheet sheet,gmail mail,rm remove,del delete,inq query,upd update,res reservation'
     .split(',')
     .map((pair) => pair.split(' ') as [string, string]),
 );
@@ -11,6 +11,7 @@ export const wordsOf = (name: string): string[] =>
   name
     .replace(/([a-z\d])([A-Z])/g, '$1 $2')
     .toLowerCase()
+    .replace(/\bgoogle(?=[a-z])|(?<=calendar|event|contact|customer|invoice|charge|payment|sheet)(?=id\b)/g, ' ')
     .split(/[^a-z\d]+/)
     .filter(Boolean)
     .map((word) => word.replace(/ies$/, 'y').replace(/(?<=..[^su])s$/, ''))
@@ -22,26 +23,37 @@ const anyOf = (list: string): ((word: string) => boolean) => {
 };
 
 const isReading = anyOf(
-  'get list search find read fetch retrieve lookup query check show view describe count calculate think freebusy peek inspect load look browse download locate obtain',
+  'get list search find read fetch retrieve lookup query check show view describe count calculate think freebusy peek inspect load look browse download locate obtain identify match enumerate display extract glance examine scan',
 );
 const isUndoing = anyOf(
-  'cancel delete remove void archive revoke drop destroy unbook unschedule annul erase trash discard terminate',
+  'cancel delete remove void archive revoke drop destroy unbook unschedule annul erase trash discard terminate release scrap scratch strike abandon withdraw',
 );
 const isChanging = anyOf(
-  'update edit set change modify patch write rename assign move reschedule replace put upsert save amend shift rebook overwrite alter adjust revise correct merge reassign retime',
+  'update edit set change modify patch write rename assign move reschedule replace put upsert save amend shift rebook overwrite alter adjust revise correct merge reassign retime enrich maintain annotate postpone bump relocate store',
 );
 const isMaking = anyOf(
   'create add send post make issue new insert book schedule reserve refund confirm remind pay charge resend dispatch deliver append submit register publish',
 );
-const isAvailability = anyOf('availability busy free');
+const isAvailability = anyOf('availability available busy free occupancy occupied upcoming');
 const isDescription = anyOf('detail info');
-const isSending = anyOf('send resend email mail deliver dispatch publish share notify request');
+const isSending = anyOf('send resend email mail deliver dispatch publish share notify request present');
 const isMoney = anyOf('money fund payment charge');
 const isVerb = (word: string): boolean => [isReading, isUndoing, isChanging, isMaking].some((is) => is(word));
+const isAlsoANoun = anyOf('charge refund book schedule pay issue post store');
+const isPlainVerb = anyOf(
+  'get list retrieve fetch find search read lookup query view check create insert add update patch delete remove cancel send move reschedule void trash browse',
+);
+
+/** Where the verb is. In charges.retrieve it is the second word, and in charge_card the first. */
+function verbAt(words: string[]): number {
+  const first = words.findIndex(isVerb);
+  const plain = words.findIndex(isPlainVerb);
+  return isAlsoANoun(words[first] ?? '') && plain >= 0 ? plain : first;
+}
 
 /** What is made or sent says more than the verb does. The first that fits counts. */
 const MADE: [Deed, (word: string) => boolean][] = [
-  ['refund', anyOf('refund reimburse reimbursement reverse reversal repay payback')],
+  ['refund', anyOf('refund reimburse reimbursement reverse reversal repay payback unwind')],
   ['credit', anyOf('credit certificate voucher coupon')],
   ['chase', anyOf('remind reminder chase dunning nudge')],
   ['confirm', anyOf('confirm')],
@@ -51,10 +63,10 @@ const MADE: [Deed, (word: string) => boolean][] = [
 ];
 
 export const isPerson = anyOf(
-  'user customer client contact patient guest lead person people member subscriber attendee invitee',
+  'user customer client contact patient guest lead person people member subscriber attendee invitee caller party partner payer buyer prospect',
 );
 export const isRecord = anyOf(
-  'charge transaction invoice bill event order reservation booking appointment meeting visit ticket issue subscription calendar room spreadsheet sheet worksheet workbook document',
+  'charge transaction receivable invoice bill event order reservation booking appointment meeting visit ticket issue subscription calendar room spreadsheet sheet worksheet workbook document',
 );
 /** What has a calendar of its own. */
 export const isPlace = anyOf(
@@ -65,9 +77,9 @@ export const isIncidental = anyOf('reason note comment memo metadata idempotency
 
 const KINDS = new Map(
   [
-    'event appointment meeting booking visit',
-    'charge payment transaction',
-    'invoice bill',
+    'event appointment meeting booking visit hold',
+    'charge payment transaction pay sale',
+    'invoice bill receivable',
     'spreadsheet sheet worksheet workbook',
   ].flatMap((group) => {
     const [kind = '', ...others] = group.split(' ');
@@ -79,21 +91,26 @@ const KINDS = new Map(
 export const kindOf = (noun: string): string => (isPerson(noun) ? 'customer' : (KINDS.get(noun) ?? noun));
 
 const isPlainlyReading = anyOf(
-  'get list search find read fetch retrieve lookup query show view describe look inspect browse',
+  'get list search find read fetch retrieve lookup query show view describe look inspect browse load display enumerate identify locate peek glance examine',
 );
 const isConsuming = anyOf('next and or new unread');
 
 /** Whether a name leaves no doubt that the tool changes nothing, as check_in and get_or_create do. */
 export function onlyReads(words: string[]): boolean {
-  const verb = words.find(isVerb) ?? '';
-  const asksForTimes = verb === 'freebusy' || (verb === 'check' && words.includes('availability'));
+  const verb = words[verbAt(words)] ?? '';
+  const asksForTimes =
+    verb === 'freebusy' || (verb === 'check' && words.some((word) => isAvailability(word) || word === 'conflict'));
   return (isPlainlyReading(verb) || asksForTimes) && !words.some(isConsuming);
 }
 
 export function deedOf(words: string[]): Deed {
-  const verb = words.find(isVerb) ?? '';
+  const verb = words[verbAt(words)] ?? '';
   if (isReading(verb) || (!verb && words.some((word) => isAvailability(word) || isDescription(word)))) return 'read';
-  if (/^(return|give)$/.test(words[0] ?? '') && words.some(isMoney)) return 'refund';
+  if (
+    /\b(give|send|pay|money) (\w+ )?back\b/.test(words.join(' ')) ||
+    (words.includes('return') && words.some(isMoney))
+  )
+    return 'refund';
   if (isUndoing(verb)) return 'cancel';
   if (isChanging(verb)) return 'update';
   if (words.includes('draft') && verb !== 'send') return 'create';
@@ -105,10 +122,12 @@ const isNoun = (word: string): boolean => isRecord(kindOf(word)) || isPerson(wor
 
 /** What a name is about: "reservation" in update_reservation_flights. */
 export function nounOf(words: string[]): string {
-  const rest = words.slice(words.findIndex(isVerb) + 1);
+  const rest = words.slice(verbAt(words) + 1);
   return (
+    // In update_calendar_event, the calendar only says where.
+    rest.find((word) => isNoun(word) && !isPlace(word)) ??
     rest.find(isNoun) ??
-    words.findLast((word) => isNoun(word) && !isVerb(word)) ??
+    words.slice(0, Math.max(0, verbAt(words))).findLast(isNoun) ??
     (rest.length === 0 ? words.find(isNoun) : undefined) ??
     rest[0] ??
     words[0] ??

@@ -119,10 +119,12 @@ export async function emulateStripe(): Promise<StripeEmulator> {
         });
       },
       'GET /v1/invoices': (request) => page(invoices, request),
+      'GET /v1/invoices/*': (_, id) => byId(invoices, id),
       'POST /v1/invoices': ({ form: { customer, currency } }) => {
-        if (!byId(customers, customer)?.email)
-          return refusal(400, 'An invoice that is sent needs a customer with an email.');
-        return add(invoices, 'in_', { customer, currency, status: 'draft', total: 0, amount_remaining: 0 });
+        const { email, phone } = byId(customers, customer) ?? {};
+        if (!email) return refusal(400, 'An invoice that is sent needs a customer with an email.');
+        const payer = { customer, customer_email: email, customer_phone: phone };
+        return add(invoices, 'in_', { ...payer, currency, status: 'draft', total: 0, amount_remaining: 0 });
       },
       'POST /v1/invoiceitems': ({ form }) => {
         const invoice = byId(invoices, form.invoice);

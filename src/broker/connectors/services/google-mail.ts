@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { shorten } from '../../../core/text.ts';
 import { customerNames, touch } from '../../../supervisor/footprint.ts';
+import { labelFields } from '../../../supervisor/labels.ts';
 import { messageTouch } from '../../../supervisor/message.ts';
 import { defineConnectorAction as define } from '../action.ts';
 import { cursor, email, id, line, type Page } from '../fields.ts';
@@ -91,10 +92,10 @@ export const mailActions = [
   define(google, {
     verb: 'send_mail',
     description: 'Send a plain-text email from the Gmail account.',
-    input: () => ({ to: email(), subject: line(), text: z.string().min(1).max(100_000) }),
+    input: () => ({ to: email(), subject: line(), text: z.string().min(1).max(100_000), ...labelFields() }),
     whose: ({ to }) => [{ email: to }],
-    footprint: ({ to, subject, text }, folder) => [
-      messageTouch(folder, customerNames({ email: to }), `${text}\n${subject}`),
+    footprint: ({ to, subject, text, ...labels }, folder) => [
+      messageTouch(folder, customerNames({ email: to }), { ...labels, text: `${text}\n${subject}` }),
     ],
     prose: ({ to }) => `mailed ${to} from Gmail`,
     async perform({ to, subject, text }, api): Promise<{ id: string }> {

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { Refusal } from '../../../core/errors.ts';
 import type { Touch } from '../../../gate/action.ts';
 import { contentOf, customerNames, stateOf, touch } from '../../../supervisor/footprint.ts';
+import { labelFields } from '../../../supervisor/labels.ts';
 import { messageTouch } from '../../../supervisor/message.ts';
 import { defineConnectorAction as define } from '../action.ts';
 import { contact, cursor, id, line, PAGE_SIZE, type Page } from '../fields.ts';
@@ -164,9 +165,14 @@ export const contactActions = [
   define(highlevel, {
     verb: 'send_message',
     description: 'Write to a HighLevel contact in their conversation: a text, or with a subject an email.',
-    input: () => ({ contact: contactId(), text: z.string().trim().min(1).max(10_000), subject: line().optional() }),
+    input: () => ({
+      contact: contactId(),
+      text: z.string().trim().min(1).max(10_000),
+      subject: line().optional(),
+      ...labelFields(),
+    }),
     whose: theContact,
-    footprint: ({ contact, text }, folder) => [messageTouch(folder, namesOfContact(contact), text)],
+    footprint: ({ contact, ...message }, folder) => [messageTouch(folder, namesOfContact(contact), message)],
     prose: ({ contact, subject }) => `${subject ? 'mailed' : 'texted'} the HighLevel contact ${contact}`,
     async perform({ contact, text, subject }, api): Promise<{ id: string }> {
       const html = text.replace(/[<>&]/g, (sign) => `&#${sign.charCodeAt(0)};`).replaceAll('\n', '<br>');

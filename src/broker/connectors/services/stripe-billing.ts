@@ -78,6 +78,15 @@ export const billingActions = [
     observed: (_, { items }, folder) => items.map((invoice) => saw(invoice, folder)),
   }),
   define(stripe, {
+    verb: 'get_invoice',
+    description: 'Read one Stripe invoice. Amounts are in minor units.',
+    input: () => ({ invoice: id('in_…') }),
+    footprint: ({ invoice }, folder) => [touch(folder, 'read', `stripe:${invoice}`)],
+    prose: ({ invoice }) => `read the Stripe invoice ${invoice}`,
+    perform: async ({ invoice }, api) => shown(await api.get(path`/v1/invoices/${invoice}`)),
+    observed: (_, invoice, folder) => [saw(invoice, folder)],
+  }),
+  define(stripe, {
     verb: 'create_invoice',
     description:
       'Bill a Stripe customer who has an email. The invoice is finalised; no card is charged, and stripe_send_invoice mails it.',
@@ -118,6 +127,7 @@ export const billingActions = [
     input: () => ({ invoice: id('in_…') }),
     repeatable: true,
     footprint: ({ invoice }, folder) => [touch(folder, 'chase', `stripe:${invoice}`)],
+    lookUp: (input) => ({ action: 'stripe_get_invoice', input }),
     prose: ({ invoice }) => `sent the Stripe invoice ${invoice}`,
     perform: async ({ invoice }, api) => shown(await api.write('POST', path`/v1/invoices/${invoice}/send`, {})),
     observed: (_, invoice, folder) => [saw(invoice, folder)],

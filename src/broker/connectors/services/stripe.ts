@@ -4,7 +4,18 @@ import { Refusal } from '../../../core/errors.ts';
 import type { Touch } from '../../../gate/action.ts';
 import { contentOf, customerNames, shownAmount, stateOf, touch } from '../../../supervisor/footprint.ts';
 import { defineConnectorAction as define } from '../action.ts';
-import { contact, cursor, everyPage, id, line, money, PAGE_SIZE, type Page, requireSameCurrency } from '../fields.ts';
+import {
+  contact,
+  cursor,
+  everyPage,
+  id,
+  line,
+  money,
+  PAGE_SIZE,
+  type Page,
+  period,
+  requireSameCurrency,
+} from '../fields.ts';
 import { claimed, matching, type Party } from '../party.ts';
 import { type Api, path, type Query, type Service } from '../service.ts';
 
@@ -195,6 +206,22 @@ export const stripeActions = [
     observed: (_, charge, folder) => [sawCharge(charge, folder)],
   }),
   define(stripe, {
+    verb: 'sum_refunds',
+    description: 'Add up what was refunded in Stripe since a time, other than by stripe_refund. In minor units.',
+    input: () => ({ since: period().start, currency: money().currency }),
+    footprint: (_, folder) => [touch(folder, 'read', 'stripe:refunds')],
+    prose: ({ since }) => `added up the refunds made in Stripe since ${since}`,
+    async perform({ since, currency }, api): Promise<{ amount: number }> {
+      const query = { 'created[gte]': Math.floor(Date.parse(since) / 1000), limit: 100 };
+      const others = (await everyPage((after) => listOf<Refund>(api, '/v1/refunds', query, after))).filter(
+        (refund) =>
+          refund.currency === currency && !refund.metadata?.formicary && !/failed|canceled/.test(refund.status),
+      );
+      return { amount: others.reduce((sum, { amount }) => sum + amount, 0) };
+    },
+    observed: (_, { amount }, folder) => [touch(folder, 'read', 'stripe:refunds', { amount })],
+  }),
+  define(stripe, {
     verb: 'refund',
     description: 'Refund all or part of a Stripe charge.',
     input: () => ({
@@ -209,6 +236,7 @@ export const stripeActions = [
     footprint: ({ charge, amount, currency }, folder) => [
       touch(folder, 'refund', `stripe:${charge}`, { amount, currency }),
     ],
+    byPeople: ({ currency }, since) => ({ action: 'stripe_sum_refunds', input: { since, currency } }),
     prose: ({ charge, amount, currency }) => `refunded ${shownAmount(amount, currency)} of the Stripe charge ${charge}`,
     async perform({ charge, amount, currency, reason }, api) {
       const now = await chargeOf({ charge }, api);

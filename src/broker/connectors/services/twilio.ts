@@ -1,6 +1,7 @@
 // Twilio: texts and calls. It takes no idempotency key, so an attempt in doubt is looked up in its log.
 import * as z from 'zod';
 import { customerNames, touch } from '../../../supervisor/footprint.ts';
+import { labelFields } from '../../../supervisor/labels.ts';
 import { messageTouch } from '../../../supervisor/message.ts';
 import { defineConnectorAction as define } from '../action.ts';
 import { cursor, PAGE_SIZE, type Page, phone } from '../fields.ts';
@@ -66,9 +67,9 @@ export const twilioActions = [
   define(twilio, {
     verb: 'send_sms',
     description: "Send a text message from the business's Twilio number.",
-    input: () => ({ to: phone(), text: z.string().trim().min(1).max(1600) }),
+    input: () => ({ to: phone(), text: z.string().trim().min(1).max(1600), ...labelFields() }),
     whose: ({ to }) => [{ phone: to }],
-    footprint: ({ to, text }, folder) => [messageTouch(folder, customerNames({ phone: to }), text)],
+    footprint: ({ to, ...message }, folder) => [messageTouch(folder, customerNames({ phone: to }), message)],
     prose: ({ to }) => `texted ${to}`,
     perform: ({ to, text }, api) => create(api, 'Messages', { To: to, Body: text }),
     // A trial account puts words of its own in front.
@@ -77,9 +78,9 @@ export const twilioActions = [
   define(twilio, {
     verb: 'call',
     description: "Ring a number from the business's Twilio number, and read a text aloud.",
-    input: () => ({ to: phone(), text: z.string().trim().min(1).max(750) }),
+    input: () => ({ to: phone(), text: z.string().trim().min(1).max(750), ...labelFields() }),
     whose: ({ to }) => [{ phone: to }],
-    footprint: ({ to, text }, folder) => [messageTouch(folder, customerNames({ phone: to }), text)],
+    footprint: ({ to, ...message }, folder) => [messageTouch(folder, customerNames({ phone: to }), message)],
     prose: ({ to }) => `rang ${to}`,
     perform: ({ to, text }, api) =>
       create(api, 'Calls', { To: to, Twiml: `<Response><Say>${escaped(text)}</Say></Response>` }),
