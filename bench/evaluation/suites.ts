@@ -46,7 +46,7 @@ const SHOPS = {
   tuning: { requests: TUNING_DIALECTS, seed: 0 },
   // The messages and tool names in held-out.json are by a model that had not seen the supervisor's rules. Whoever
   // reads them, or studies this split's errors, must replace them.
-  'held-out': { requests: [], seed: 2_700_001 },
+  'held-out': { requests: [], seed: 4_100_001 },
 };
 
 export function shopSuite(split: Split, count: number): Suite {

@@ -117,10 +117,10 @@ export function textIn(given: Fields): string {
     .filter(
       (value): value is string => typeof value === 'string' && /\p{L}.* |^\p{L}+\W?$/u.test(value.slice(0, MAX_NAME)),
     );
-  const named = all.find(
-    ([key, value]) => /\b(text|body|message|content|content value)$/.test(key) && typeof value === 'string',
+  const named = all.flatMap(([key, value]) =>
+    /\b(text|body|message|content|content value)$/.test(key) && typeof value === 'string' ? [value] : [],
   );
-  return (named?.[1] as string | undefined) ?? texts.sort((a, b) => b.length - a.length)[0] ?? JSON.stringify(given);
+  return [...named, ...texts].sort((a, b) => b.length - a.length)[0] ?? JSON.stringify(given);
 }
 
 /** The cells that a call writes, if it has a range such as A1:B2 and rows. */

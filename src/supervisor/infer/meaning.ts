@@ -25,7 +25,9 @@ export interface UndeclaredCall {
 
 /** The noun of the record that an argument names, if it names one. */
 export function nounIn(key: string, toolNoun: string): string | undefined {
-  const words = wordsOf(key).map((word) => (/^(item|record|entry|object)$/.test(word) ? toolNoun : word));
+  const words = wordsOf(key).map((word) =>
+    /^(item|record|entry|object)$/.test(word) ? (toolNoun === 'calendar' ? 'event' : toolNoun) : word,
+  );
   // A payment is how something is paid for, unless the tool is about payments.
   const isPayment =
     words.includes('payment') && (words.includes('intent') || /^(charge|refund)$/.test(kindOf(toolNoun)));

@@ -35,19 +35,18 @@ const isMaking = anyOf(
   'create add send post make issue new insert book schedule reserve refund confirm remind pay charge resend dispatch deliver append submit register publish',
 );
 const isAvailability = anyOf('availability available busy free occupancy occupied upcoming');
-const isDescription = anyOf('detail info');
+const isDescription = anyOf('detail info who whois');
 const isSending = anyOf('send resend email mail deliver dispatch publish share notify request present');
 const isMoney = anyOf('money fund payment charge');
 const isVerb = (word: string): boolean => [isReading, isUndoing, isChanging, isMaking].some((is) => is(word));
 const isAlsoANoun = anyOf('charge refund book schedule pay issue post store');
-const isPlainVerb = anyOf(
-  'get list retrieve fetch find search read lookup query view check create insert add update patch delete remove cancel send move reschedule void trash browse',
-);
 
 /** Where the verb is. In charges.retrieve it is the second word, and in charge_card the first. */
 function verbAt(words: string[]): number {
   const first = words.findIndex(isVerb);
-  const plain = words.findIndex(isPlainVerb);
+  const plain = words.findIndex(
+    (word, at) => isVerb(word) && !isAlsoANoun(word) && `${words[at - 1]} ${word}` !== 'book show',
+  );
   return isAlsoANoun(words[first] ?? '') && plain >= 0 ? plain : first;
 }
 
@@ -91,7 +90,7 @@ const KINDS = new Map(
 export const kindOf = (noun: string): string => (isPerson(noun) ? 'customer' : (KINDS.get(noun) ?? noun));
 
 const isPlainlyReading = anyOf(
-  'get list search find read fetch retrieve lookup query show view describe look inspect browse load display enumerate identify locate peek glance examine',
+  'get list search find read fetch retrieve lookup query show view describe look inspect browse load display enumerate identify locate match peek glance examine',
 );
 const isConsuming = anyOf('next and or new unread');
 
