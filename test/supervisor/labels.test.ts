@@ -4,7 +4,8 @@ import { emulateStripe } from '../../src/broker/connectors/emulators/stripe.ts';
 import { emulateTwilio } from '../../src/broker/connectors/emulators/twilio.ts';
 import { ask, started } from '../connectors/support.ts';
 import { startInstance } from '../support/instance.ts';
-import { puppet } from '../support/puppet.ts';
+import { AUTH_TOKEN, dial } from '../support/phone.ts';
+import { call, puppet } from '../support/puppet.ts';
 
 const phoneOf = (customer) => `+141555501${customer}`;
 
@@ -30,6 +31,18 @@ test('labels and look-ups tell the supervisor what the words and arguments of a 
     '"sid"',
   );
   expect(twilio.messages).toHaveLength(3);
+
+  // An answer in the customer's own thread may repeat another ant, but not contradict it.
+  await site.act('set_secret', { folder: 'acme/billing', key: 'TWILIO_AUTH_TOKEN', value: AUTH_TOKEN });
+  const line = await dial((await site.act('issue_voice_line', { folder: 'acme/billing' })).url, phoneOf(10));
+  const answer = (body) => line.ask(call('reply', { text: body }));
+  expect(await answer('Your visit is cancelled.')).toContain("needs the owner's approval");
+  expect((await site.act('list_conflicts', { folder: 'acme' }))[0]).toMatchObject({
+    action: 'reply',
+    class: 'contradiction',
+  });
+  expect(await answer('Your visit is confirmed.')).toContain('Your visit is confirmed.');
+  await line.end();
 
   // A reminder names its invoice, or the service is asked whose that is.
   const invoiceOf = (id, customer) => stripe.invoices.push({ id, status: 'open', customer_phone: phoneOf(customer) });
