@@ -36,12 +36,12 @@ test('labels and look-ups tell the supervisor what the words and arguments of a 
   await site.act('set_secret', { folder: 'acme/billing', key: 'TWILIO_AUTH_TOKEN', value: AUTH_TOKEN });
   const line = await dial((await site.act('issue_voice_line', { folder: 'acme/billing' })).url, phoneOf(10));
   const answer = (body) => line.ask(call('reply', { text: body }));
+  expect(await answer('Your visit is confirmed.')).toContain('Your visit is confirmed.');
   expect(await answer('Your visit is cancelled.')).toContain("needs the owner's approval");
   expect((await site.act('list_conflicts', { folder: 'acme' }))[0]).toMatchObject({
     action: 'reply',
     class: 'contradiction',
   });
-  expect(await answer('Your visit is confirmed.')).toContain('Your visit is confirmed.');
   await line.end();
 
   // A reminder names its invoice, or the service is asked whose that is.
