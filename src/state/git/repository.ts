@@ -122,8 +122,10 @@ export class InstanceRepository implements Repository {
   }
 
   /** Resolves once no commit is under way. */
-  idle(): Promise<void> {
-    return this.#exclusively(async () => undefined);
+  async idle(): Promise<void> {
+    await this.#exclusively(async () => undefined);
+    // A repack that outlived its node's lease would leave git's locks behind.
+    if (this.#services.cluster) await this.#repacking(async () => undefined);
   }
 
   /** Deletes all that no ref leads to. Call it inside an edit. */

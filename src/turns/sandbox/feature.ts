@@ -91,9 +91,9 @@ export const sandbox: Feature = {
       services.log.warn({ err }, 'could not tidy up after earlier sandboxes');
     }
   },
-  async worldTaken(world, { layout }) {
-    recoverStandIns(layout, world);
-    await renewFolders(layout, world);
+  async worldTaken(world, services) {
+    recoverStandIns(services.layout, world);
+    await renewFolders(services, world);
   },
   close: closeSessions,
 };

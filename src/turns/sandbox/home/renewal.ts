@@ -7,7 +7,12 @@ import { setImmediate } from 'node:timers/promises';
 import { removeAntPath, statAntFile } from '../../../agents/files.ts';
 import { isAtOrBelow, worldOf } from '../../../core/folder.ts';
 import { groupDirectory, type Layout } from '../../../core/layout.ts';
+import { onOneNode } from '../../../instance/cluster.ts';
+import type { Services } from '../../../instance/services.ts';
 import { lastName, OpenDirectory, openParent } from '../../../state/git/disk.ts';
+import { COMMIT_LOCK } from '../../../state/git/fence.ts';
+
+type Host = Pick<Services, 'layout' | 'cluster'>;
 
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK, COPYFILE_FICLONE } = fs.constants;
 const ENTRIES_BETWEEN_PAUSES = 200;
@@ -77,7 +82,8 @@ async function drain(from: Buffer, to: Buffer, stats: fs.Stats): Promise<void> {
 }
 
 /** If this node fails in the middle, the next one goes on from there. */
-async function renew(layout: Layout, folder: string, since: number): Promise<void> {
+async function renew(host: Host, folder: string, since: number): Promise<void> {
+  const { layout } = host;
   const work = join(layout.store, 'sandbox/renewal', createHash('sha256').update(folder).digest('hex'));
   const [fresh, old] = [Buffer.from(join(work, 'new')), Buffer.from(join(work, 'old'))];
   if (!lstat(old) && !statAntFile(layout.group(folder), '')) return;
@@ -88,9 +94,12 @@ async function renew(layout: Layout, folder: string, since: number): Promise<voi
     if (!lstat(old)) {
       removeAntPath(work, 'new');
       await mirror(place, fresh, fs.lstatSync(place), since);
-      fs.renameSync(place, old);
     }
-    if (!lstat(place)) fs.renameSync(lstat(fresh) ? fresh : old, place);
+    // A commit that was reading the old directories would take their files for deleted.
+    await onOneNode(host, COMMIT_LOCK, async () => {
+      if (!lstat(old)) fs.renameSync(place, old);
+      if (!lstat(place)) fs.renameSync(lstat(fresh) ? fresh : old, place);
+    });
     if (lstat(old)) await drain(old, place, fs.lstatSync(old));
   } finally {
     const isInPlace = lstat(parent.at(lastName(folder)));
@@ -102,7 +111,8 @@ async function renew(layout: Layout, folder: string, since: number): Promise<voi
 }
 
 /** For each of the world's folders in which a sandbox was never seen to end. */
-export async function renewFolders(layout: Layout, world: string): Promise<void> {
+export async function renewFolders(host: Host, world: string): Promise<void> {
+  const { layout } = host;
   const names = fs.existsSync(marksOf(layout)) ? fs.readdirSync(marksOf(layout)) : [];
   const marks = names.filter((name) => name.endsWith(`+${world}`)).map((name) => join(marksOf(layout), name));
   const since = Math.min(...marks.map((mark) => fs.statSync(mark).mtimeMs));
@@ -110,7 +120,7 @@ export async function renewFolders(layout: Layout, world: string): Promise<void>
   const isOutermost = (folder: string): boolean => !folders.some((one) => one !== folder && isAtOrBelow(folder, one));
   const failures: unknown[] = [];
   for (const folder of folders.filter(isOutermost))
-    await renew(layout, folder, since).catch((error) => failures.push(error));
+    await renew(host, folder, since).catch((error) => failures.push(error));
   for (const mark of marks) fs.rmSync(mark, { force: true });
   if (failures.length > 0) throw failures[0];
 }
