@@ -198,8 +198,8 @@ function deployCommands(program: Command, features: Features): void {
       const { composeUp, projectOf, renderCompose } = await import('./deploy/compose.ts');
       const file = renderCompose(deployment, flags.image);
       if (!flags.up) return void process.stdout.write(file);
-      composeUp(file);
-      console.log(`${name} is running. Stop it with: docker compose --project-name ${projectOf(deployment)} down`);
+      const compose = composeUp(file);
+      console.log(`${name} is running. Stop it with: ${compose} --project-name ${projectOf(deployment)} down`);
     });
 }
 

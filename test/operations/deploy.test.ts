@@ -59,3 +59,10 @@ test.for(KINDS)(
     expect(checked).toMatchObject({ status: 0, stderr: '' });
   },
 );
+
+test('compose --up says so if Docker lacks its Compose plugin', async () => {
+  const site = await awkward();
+  writeFileSync(join(site.scratch, 'docker'), '#!/bin/sh\nexit 125\n', { mode: 0o755 });
+  const { stderr } = await site.cli(['compose', site.name, '--up'], { env: { PATH: site.scratch } });
+  expect(stderr).toContain('Install Docker with its Compose plugin');
+});

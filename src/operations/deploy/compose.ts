@@ -59,9 +59,19 @@ export function renderCompose(deployment: Deployment, image: string | undefined)
   return stringify({ name: projectOf(deployment), services: { formicary: service } }).replaceAll('$', '$$$$');
 }
 
-export function composeUp(file: string): void {
-  const args = ['compose', '--file', '-', 'up', '--detach', '--build', '--wait'];
-  const { status, error } = spawnSync('docker', args, { input: file, stdio: ['pipe', 'inherit', 'inherit'] });
-  if (error) throw new Refusal('unavailable', 'docker is not installed. Install it with its Compose plugin.');
-  if (status !== 0) throw new Refusal('failed', 'docker compose failed; its own message is above.');
+function isCompose([program = '', ...words]: string[]): boolean {
+  const { status, stdout } = spawnSync(program, [...words, 'version', '--short'], { encoding: 'utf8' });
+  return status === 0 && !stdout.startsWith('1.');
+}
+
+/** Gives the command that it used. */
+export function composeUp(file: string): string {
+  const [program, ...words] = [['docker', 'compose'], ['docker-compose']].find(isCompose) ?? [];
+  if (!program)
+    throw new Refusal('unavailable', 'Compose 2 or later is not installed. Install Docker with its Compose plugin.');
+  const args = [...words, '--file', '-', 'up', '--detach', '--build', '--wait'];
+  const command = [program, ...words].join(' ');
+  const { status } = spawnSync(program, args, { input: file, stdio: ['pipe', 'inherit', 'inherit'] });
+  if (status !== 0) throw new Refusal('failed', `${command} failed; its own message is above.`);
+  return command;
 }
