@@ -5,7 +5,7 @@ import type { Attempt, Step, Via } from './ledger-steps.ts';
 import { HORIZON } from './rules.ts';
 import { Tally } from './tally.ts';
 
-export interface Claim extends Omit<Attempt, 'touches' | 'reread' | 'rereadAt' | 'byPeople'> {
+export interface Claim extends Pick<Attempt, 'id' | 'at' | 'actor' | 'folder' | 'action' | 'priority' | 'expires'> {
   marks: Mark[];
   /** Unset while it is held. */
   doneAt?: number;
@@ -67,13 +67,21 @@ function dropBefore(entries: Map<string, Dated>, oldest: number): void {
   for (const [key, { at }] of entries) if (at < oldest) entries.delete(key);
 }
 
+function keepOnly<Item>(lists: Map<string, Item[]>, keeps: (item: Item) => boolean): void {
+  for (const [key, items] of lists) {
+    const kept = items.filter(keeps);
+    if (kept.length === 0) lists.delete(key);
+    else if (kept.length < items.length) lists.set(key, kept);
+  }
+}
+
 export class Ledger {
   /** The time of the latest step. */
   latest = 0;
   readonly #claims = new Map<string, Claim>();
   readonly #marks = new Map<string, Mark[]>();
   readonly #reads = new Map<string, Map<string, Read>>();
-  readonly #sameCustomer = new Map<string, Map<string, Dated>>();
+  readonly #sameCustomer = new Map<string, (Dated & { name: string })[]>();
   readonly #owners = new Map<string, Dated & { customer: string[] }>();
   readonly #parents = new Map<string, Dated & { about: string }>();
   readonly #balances = new Map<string, Dated & { remaining: number; currency?: string }>();
@@ -95,17 +103,12 @@ export class Ledger {
     const oldest = now - HORIZON;
     this.#tallies.clear();
     for (const entries of this.#dated) dropBefore(entries, oldest);
-    for (const nested of [this.#sameCustomer, this.#reads]) {
-      for (const [name, entries] of nested) {
-        dropBefore(entries, oldest);
-        if (entries.size === 0) nested.delete(name);
-      }
+    for (const [actor, reads] of this.#reads) {
+      dropBefore(reads, oldest);
+      if (reads.size === 0) this.#reads.delete(actor);
     }
-    for (const [key, marks] of this.#marks) {
-      const kept = marks.filter(({ claim }) => claim.at >= oldest && !claim.released);
-      if (kept.length === 0) this.#marks.delete(key);
-      else if (kept.length < marks.length) this.#marks.set(key, kept);
-    }
+    keepOnly(this.#sameCustomer, ({ at }) => at >= oldest);
+    keepOnly(this.#marks, ({ claim }) => claim.at >= oldest && !claim.released);
   }
 
   /** The writes filed under any of these names that were claimed after `since` and that `matter`. */
@@ -162,27 +165,38 @@ export class Ledger {
       touch.customer?.length ? touch.customer : fresh(this.#owners.get(subject ?? ''), now)?.customer,
     );
     for (const name of names) {
-      for (const [other, link] of this.#sameCustomer.get(name) ?? []) {
-        if (names.size < MAX_NAMES && fresh(link, now)) names.add(other);
+      for (const link of this.#sameCustomer.get(name) ?? []) {
+        if (names.size < MAX_NAMES && fresh(link, now)) names.add(link.name);
       }
     }
-    return {
-      ...touch,
+    return Object.assign({}, touch, {
       customer: [...names],
       about: touch.about ?? fresh(this.#parents.get(resource), now)?.about,
       currency: touch.currency ?? fresh(this.#balances.get(resource), now)?.currency,
-    };
+    });
   }
 
-  #claim({ touches, reread: _, rereadAt: _at, byPeople: _sums, ...attempt }: Attempt): void {
-    const claim: Claim = { ...attempt, marks: [] };
-    this.#claims.set(claim.id, claim);
-    for (const touch of touches) {
-      this.#link(touch.customer ?? [], claim.at);
-      const mark = { claim, touch: this.complete(touch, claim.at) };
-      claim.marks.push(mark);
-      this.#file(mark, []);
-    }
+  // A day's claims stay in memory. Objects made by a spread, and lists grown by a push, would double their size.
+  #claim({ id, at, actor, folder, action, priority, expires, touches }: Attempt): void {
+    const claim: Claim = {
+      id,
+      at,
+      actor,
+      folder,
+      action,
+      priority,
+      expires,
+      marks: [],
+      doneAt: undefined,
+      released: false,
+      certain: false,
+    };
+    this.#claims.set(id, claim);
+    claim.marks = touches.map((touch) => {
+      this.#link(touch.customer ?? [], at);
+      return { claim, touch: this.complete(touch, at) };
+    });
+    for (const mark of claim.marks) this.#file(mark, []);
   }
 
   #settle({ id, at, happened, touches }: Step & { step: 'settle' }): void {
@@ -248,10 +262,9 @@ export class Ledger {
         [first, other],
         [other, first],
       ] as const) {
-        const links = this.#sameCustomer.get(from) ?? new Map<string, Dated>();
+        const links = this.#sameCustomer.get(from)?.filter(({ name }) => name !== to) ?? [];
         // Put last, so that the order is the same whether or not an older link was forgotten.
-        links.delete(to);
-        this.#sameCustomer.set(from, links.set(to, { at }));
+        this.#sameCustomer.set(from, links.slice(-MAX_NAMES).concat({ name: to, at }));
       }
     }
   }
