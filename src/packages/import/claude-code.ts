@@ -35,12 +35,17 @@ function asRule(text: string): string {
 export async function readClaudeCode(draft: Draft): Promise<void> {
   const { instance, folder, report } = draft;
   const seen = new Set<string>();
-  const memories = ['CLAUDE.md', '.claude/CLAUDE.md'].flatMap((name) => draft.find(name) ?? []);
-  for (const name of memories.length > 0 ? memories : ['AGENTS.md'])
-    if (!seen.has(name)) await draft.append('runbook', name, (text, path) => withImports(draft, text, path, seen));
+  const take = (name: string): Promise<void> =>
+    draft.append('runbook', name, (text, path) => withImports(draft, text, path, seen));
+  for (const name of ['CLAUDE.md', '.claude/CLAUDE.md']) if (!seen.has(name)) await take(name);
+  // Projects that serve several agents keep the real files here, and CLAUDE.md and .claude/skills/ are links to them.
+  if (draft.runbook.length === 0) await take('AGENTS.md');
   for (const path of draft.filesIn('.claude/rules'))
     if (/\.md$/i.test(path) && !seen.has(path)) await draft.append('runbook', path, async (text) => asRule(text));
   await takeSkills(draft, '.claude/skills');
+  await takeSkills(draft, '.agents/skills', (directory) =>
+    draft.isDirectory(directory.replace('.agents', '.claude')) ? 'the one in .claude/skills/ was taken' : undefined,
+  );
   await takePrompts(draft, '.claude/commands');
   if (await takePrompts(draft, '.claude/agents'))
     report.notes.push("Subagents became skills: they run in the ant's own turn, with its tools and its model.");

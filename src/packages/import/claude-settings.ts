@@ -6,8 +6,10 @@ import type { Draft } from './draft.ts';
 
 const ACTIONS = new Map([
   ['Bash', ['bash']],
-  ['Read', ['read_file']],
+  ['Read', ['read_file', 'search_files']],
   ['Edit', ['edit_file', 'write_file']],
+  ['MultiEdit', ['edit_file']],
+  ['Grep', ['search_files']],
   ['Write', ['write_file']],
   ['WebFetch', ['web_fetch']],
   ['WebSearch', ['web_search']],
@@ -18,6 +20,21 @@ const settingsSchema = z.looseObject({
   permissions: z.looseObject({ allow: rules, ask: rules, deny: rules }).prefault({}),
 });
 const serversSchema = z.object({ mcpServers: z.record(z.string(), z.unknown()) });
+
+/** As a server can be named here. */
+const serverNameOf = (name: string): string =>
+  name
+    .toLowerCase()
+    .replace(/[^\w-]/g, '-')
+    .replace(/^[_-]+/, '')
+    .slice(0, 32);
+
+/** What policy calls the whole tool, or the tools of an MCP server, that a rule names. */
+function actionsOf(rule: string): string[] | undefined {
+  const [, server, tool = '*'] = /^mcp__([\w.-]+?)(?:__([\w.*-]+))?$/.exec(rule) ?? [];
+  if (server) return [`mcp:${serverNameOf(server)}:${tool.toLowerCase()}`];
+  return ACTIONS.get(rule.replace(/\(\*{0,2}\)$/, ''));
+}
 
 /** For Bash(git push:*), a condition that holds wherever in a command those words stand. Only `ask` takes one. */
 function conditionOf(rule: string): string | undefined {
@@ -55,7 +72,7 @@ export async function takeSettings(draft: Draft, path: string): Promise<void> {
     ['ask', ask],
   ] as const) {
     for (const rule of list) {
-      const actions = ACTIONS.get(rule.replace(/\(\*?\)$/, ''));
+      const actions = actionsOf(rule);
       const when = actions ? undefined : conditionOf(rule);
       const from = `${key} ${oneLine(rule, 80)} in ${path}`;
       for (const action of actions ?? []) policy[key].add(action);
@@ -83,7 +100,7 @@ export async function takeServers(draft: Draft, path: string): Promise<void> {
   const servers = await readJson(draft, path, serversSchema);
   if (!servers) return;
   for (const name of Object.keys(servers.mcpServers)) {
-    const why = `its tools need your consent: formicary mcp ${draft.instance} add ${draft.folder} ${shellWord(oneLine(name))} --help`;
+    const why = `its tools need your consent: formicary mcp ${draft.instance} add ${draft.folder} ${shellWord(serverNameOf(name))} --help`;
     draft.report.left.push({ path: `the server ${name} in ${path}`, why });
   }
   draft.settle(draft.find(path) ?? path);

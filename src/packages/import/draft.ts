@@ -30,6 +30,7 @@ export class Draft {
   readonly tasks: Record<string, { prompt: string; every: string; paused: true }> = {};
   readonly report: Pick<Report, 'carried' | 'left' | 'notes'> = { carried: [], left: [], notes: [] };
   readonly #settled = new Set<string>();
+  readonly #left = new Set<string>();
   #bytes = 0;
 
   constructor(root: string, instance: string, folder: string) {
@@ -60,7 +61,7 @@ export class Draft {
   /** Every file below a directory that may be carried over. The rest is reported. */
   filesIn(directory: string): string[] {
     return this.list(directory).flatMap((path) => {
-      if (!this.#mayTake(path)) return [];
+      if (this.#left.has(path) || !this.#mayTake(path)) return [];
       return this.isDirectory(path) ? this.filesIn(path) : path;
     });
   }
@@ -144,6 +145,7 @@ export class Draft {
   leave(path: string, why: string): void {
     if (this.#settled.has(path)) return;
     this.#settled.add(path);
+    this.#left.add(path);
     this.report.left.push({ path: this.isDirectory(path) ? `${path}/` : path, why });
   }
 

@@ -27,6 +27,8 @@ function recognise(draft: Draft): System {
       `That is OpenClaw's state directory. Give its workspace: ${join(draft.root, 'workspace')}`,
     );
   if (has('PERSONA.md', '.claude/skills/self/MIGRATION_VERSION') || (has('diary') && has('facts'))) return 'arizuko';
+  // An older group calls its persona SOUL.md, as OpenClaw does.
+  if (has('SOUL.md') && has('facts', 'diary', 'episodes') && !has('AGENTS.md', 'IDENTITY.md')) return 'arizuko';
   if (has('SOUL.md', 'IDENTITY.md', 'HEARTBEAT.md') || (has('AGENTS.md') && has('USER.md', 'MEMORY.md')))
     return 'openclaw';
   if (has('CLAUDE.md', '.claude', 'AGENTS.md')) return 'claude-code';

@@ -21,6 +21,7 @@ export async function readOpenClaw(draft: Draft): Promise<void> {
   for (const name of ['IDENTITY.md', 'SOUL.md']) await draft.append('persona', name);
   for (const name of ['AGENTS.md', 'TOOLS.md']) await draft.append('runbook', name);
   if (draft.runbook.length > 0) draft.runbook.unshift(MOVED);
+  draft.explain({ 'memory/.dreams': "it is OpenClaw's working state for sorting memories" });
   const remembered = [
     draft.copyFile('USER.md', 'facts/user.md'),
     draft.copyFile('MEMORY.md', 'facts/memory.md'),
@@ -32,11 +33,12 @@ export async function readOpenClaw(draft: Draft): Promise<void> {
   await takeHeartbeat(draft);
   draft.explain({
     'BOOTSTRAP.md': "it is OpenClaw's first-run ritual",
+    'DREAMS.md': "it is OpenClaw's log of sorting memories; what it kept is in MEMORY.md",
     'BOOT.md': 'no turn runs at start; make it a task',
     hooks: 'hooks run on the host, which no ant may',
   });
   draft.leaveTheRest('it is no persona, runbook, memory or skill');
   draft.report.notes.push(
-    "Channels, models, keys, cron jobs and sessions are in OpenClaw's state directory, and were not read.",
+    "Channels, models, keys, cron jobs, sessions and a newer release's heartbeat are in OpenClaw's state directory, and were not read.",
   );
 }

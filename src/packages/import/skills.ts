@@ -10,6 +10,19 @@ const MAX_NESTING = 3;
 /** How OpenClaw and Claude Code name a skill's own directory. */
 const OWN_DIRECTORY = /\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}/g;
 
+/** Claude Code fills these in before its model reads the text. Here the ant reads them as they are. */
+function noteUnfilled({ report }: Draft, name: string, text: string): void {
+  const prose = text.replace(/^```[\s\S]*?^```/gm, '');
+  const found = [
+    /\$(?:\d(?![\d.,]*\d)|ARGUMENTS\[)/.test(prose) && 'numbered arguments',
+    /(?<!\S)!`[^`\n]+`/.test(prose) && '!`commands`',
+  ];
+  if (found.some(Boolean))
+    report.notes.push(
+      `The skill ${oneLine(name)} has ${found.filter(Boolean).join(' and ')}, which are not filled in here. Reword it.`,
+    );
+}
+
 function freeName(draft: Draft, wanted: string): string {
   const isTaken = (name: string): boolean =>
     draft.files.has(`skills/${name}/SKILL.md`) || `${name}/SKILL.md` in builtInSkills();
@@ -34,6 +47,7 @@ async function takeSkill(draft: Draft, directory: string, file: string): Promise
   if (text === undefined || !describe(draft, file, text)) return;
   const wanted = posix.basename(directory);
   const name = freeName(draft, wanted);
+  noteUnfilled(draft, name, text);
   const renamed = name === wanted ? text : text.replace(/^name:.*$/im, () => `name: ${name}`);
   draft.put(`skills/${name}/SKILL.md`, Buffer.from(renamed.replace(OWN_DIRECTORY, () => `/home/node/skills/${name}`)));
   for (const path of draft.filesIn(directory))
@@ -45,14 +59,14 @@ async function takeSkill(draft: Draft, directory: string, file: string): Promise
 export async function takeSkills(
   draft: Draft,
   top: string,
-  whyNot?: (name: string) => string | undefined,
+  whyNot?: (directory: string) => string | undefined,
   depth = 1,
 ): Promise<void> {
   for (const directory of draft
     .list(top)
     .filter((path) => draft.isDirectory(path) && !posix.basename(path).startsWith('.'))) {
     const file = draft.find(`${directory}/SKILL.md`);
-    const why = whyNot?.(posix.basename(directory));
+    const why = whyNot?.(directory);
     if (why) draft.leave(directory, why);
     else if (file) await takeSkill(draft, directory, file);
     else if (depth < MAX_NESTING) await takeSkills(draft, directory, whyNot, depth + 1);
@@ -62,7 +76,7 @@ export async function takeSkills(
 /** Makes a skill of each Markdown file, as a slash command or a subagent is. Says whether there was one. */
 export async function takePrompts(draft: Draft, top: string): Promise<boolean> {
   const before = draft.files.size;
-  for (const path of draft.filesIn(top).filter((file) => /\.md$/i.test(file))) {
+  for (const path of draft.filesIn(top).filter((file) => /(?<!\/readme)\.md$/i.test(file))) {
     const text = await draft.text(path);
     const description = text !== undefined && describe(draft, path, text);
     if (!text || !description) continue;
@@ -74,6 +88,7 @@ export async function takePrompts(draft: Draft, top: string): Promise<boolean> {
         .replace(/[/\s]+/g, '-')
         .replace(/^\.+/, ''),
     );
+    noteUnfilled(draft, name, text);
     const manual = parseSkill(text, name).manual ? 'disable-model-invocation: true\n' : '';
     const head = `---\nname: ${JSON.stringify(name)}\ndescription: ${JSON.stringify(description)}\n${manual}---`;
     draft.carry(path, draft.put(`skills/${name}/SKILL.md`, Buffer.from(`${head}\n\n${splitFrontMatter(text).body}\n`)));
