@@ -1,103 +1,9 @@
 // An outside client reaches an ant's outside MCP server through a running instance.
-import { setMaxListeners } from 'node:events';
-import { chmodSync, mkdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { build } from 'esbuild';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { call } from '../support/puppet.ts';
 import { PNG, text } from '../support/sample-mcp-server.ts';
-import { BIN } from '../support/site.ts';
-import { sharedSite } from './support.ts';
-import { addShared, EVERYTHING, startUpstream, UPSTREAM_TOKEN } from './upstream.ts';
-
-const MODERN = { versionNegotiation: { mode: { pin: '2026-07-28' } } };
-const WATCHED = 'test://watched-resource';
-const sampling = (content) => ({
-  method: 'sampling/createMessage',
-  params: { messages: [{ role: 'user', content }], maxTokens: 5 },
-});
-
-const shared = sharedSite();
-const held = new Set();
-let upstream: Awaited<ReturnType<typeof startUpstream>>;
-beforeAll(async () => {
-  upstream = await startUpstream({
-    erase: () => [text('Erased.')],
-    refund_payment: () => [text('Refunded.')],
-    async leak(_, { headers, log, send }) {
-      const token = headers.get('authorization');
-      const picture = { type: 'image', mimeType: 'image/png', data: btoa(token).replace(/.{8}/g, '$&\n') };
-      await log('info', { token });
-      await send(sampling(text(token)));
-      return [text(token), picture];
-    },
-    huge: () => [text('x'.repeat(5 * 2 ** 20))],
-    async chatter(_, { log }) {
-      for (let count = 0; count < 1100; count++) await log('info', count);
-      return [text('Said.')];
-    },
-    async nag(_, { send }) {
-      for (let count = 0; count < 20; count++) await send(sampling(text('Again?')));
-      return [];
-    },
-    hold(_, { signal }) {
-      held.add(signal);
-      return new Promise((resolve) => signal.addEventListener('abort', () => held.delete(signal) && resolve([])));
-    },
-  });
-});
-afterAll(() => upstream?.close());
-
-let ants = 0;
-/** A new ant that has the upstream server as `crm`. */
-async function ant({ part = EVERYTHING, rules = '', fields = undefined, folder = `corp/ant${++ants}` } = {}) {
-  const { site } = shared;
-  await site.act('register_group', { folder });
-  await addShared(site, { folder, server: 'crm' }, (await fields?.(folder)) ?? { url: upstream.url }, part);
-  const addRules = (more) => site.write(`policy/${folder}.toml`, `${more}\n${site.read(`policy/${folder}.toml`)}`);
-  addRules(rules);
-  return { folder, addRules, client: (options = {}) => connect(folder, options) };
-}
-
-/** A client that answers every question with its `name`, and keeps all that it hears. */
-async function connect(folder, { role = 'member', only = undefined, name = 'Ada', stdio = false, ...options } = {}) {
-  const { id, token } = await shared.token(folder, role, only);
-  const client = new Client({ name, version: '1' }, { capabilities: { sampling: {}, elicitation: {} }, ...options });
-  const heard = { questions: [], logs: [], updates: [] };
-  const answering = (answer) => (request) => heard.questions.push(request.params) && answer;
-  if (!options.capabilities) {
-    client.setRequestHandler(
-      'sampling/createMessage',
-      answering({ role: 'assistant', model: 'm', content: text(name) }),
-    );
-    client.setRequestHandler('elicitation/create', answering({ action: 'accept', content: { username: name } }));
-  }
-  client.setNotificationHandler('notifications/message', ({ params }) => void heard.logs.push(params.data));
-  client.setNotificationHandler('notifications/resources/updated', ({ params }) => void heard.updates.push(params.uri));
-  const env = { ...shared.site.env, FORMICARY_TOKEN: token };
-  await client.connect(
-    stdio
-      ? new StdioClientTransport({
-          command: process.execPath,
-          args: [BIN, 'mcp', 'test', 'serve', '--server', 'crm'],
-          env,
-        })
-      : new StreamableHTTPClientTransport(new URL(`${shared.site.url}/mcp/${token}?server=crm`)),
-  );
-  onTestFinished(() => client.close());
-  async function use(tool, input = {}, more = undefined) {
-    const { content, isError } = await client.callTool({ name: tool, arguments: input }, more);
-    return `${isError ? 'ERROR ' : ''}${content.map((part) => part.text ?? `<${part.type}>`).join(' ')}`;
-  }
-  const names = async () => (await client.listTools()).tools.map((tool) => tool.name);
-  const uris = async () => (await client.listResources()).resources.map(({ uri }) => uri);
-  return Object.assign(client, { id, token, heard, use, names, uris });
-}
-
-const audited = async (folder, outcome) =>
-  (await shared.site.act('tail_audit', { folder, outcome, limit: 200 })).entries.map(({ name }) => name);
+import { ant, audited, connect, MODERN, shared, upstream, WATCHED } from './gateway.ts';
+import { UPSTREAM_TOKEN } from './upstream.ts';
 
 async function usesEverything(client) {
   const { content } = await client.callTool({ name: 'test_multiple_content_types' });
@@ -137,36 +43,6 @@ test.each([
     await expect.poll(() => upstream.sessions.size).toBe(0);
   },
 );
-
-test('a server that is a program is reached in its sandbox, with its token masked, and takes no subscription', async () => {
-  const path = join(shared.site.scratch, 'program');
-  mkdirSync(path);
-  chmodSync(path, 0o755);
-  const contents = `import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
-    import { sampleServer } from '../support/sample-mcp-server.ts';
-    const tell = async (_, { log }) => (await log('info', process.env.KEY), []);
-    await sampleServer({ tell }).connect(new StdioServerTransport());`;
-  const stdin = { contents, resolveDir: import.meta.dirname };
-  await build({
-    stdin,
-    bundle: true,
-    minify: true,
-    platform: 'node',
-    format: 'esm',
-    outfile: join(path, 'server.mjs'),
-  });
-  const { client } = await ant({
-    async fields(folder) {
-      await shared.site.act('add_mount', { folder, name: 'crm', path });
-      return { command: 'node /mnt/crm/server.mjs', mount: 'crm', env: 'KEY' };
-    },
-  });
-  const ada = await client({ only: ['mcp:crm:*'] });
-  expect(await ada.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
-  await ada.use('tell');
-  expect(ada.heard.logs).toEqual(['[secret]']);
-  await expect(ada.subscribeResource({ uri: WATCHED })).rejects.toThrow('it is a program');
-});
 
 test('nothing passes until an owner shares it, part by part', async () => {
   const { folder, client } = await ant({ part: [] });
@@ -227,7 +103,12 @@ test("the ant's policy binds the client: deny, ask, ask_after_untrusted and its 
   expect(await ada.use('test_audio_content')).toMatch(/^ERROR .*wants approval/);
   expect(await ada.use('test_embedded_resource')).toMatch(/^ERROR .*untrusted/);
   expect(await ada.uris()).not.toContain('test://static-binary');
-  for (const uri of ['test://static-binary', 'TEST://static-%62inary', 'test://static-%2562inary']) {
+  for (const uri of [
+    'test://static-binary',
+    'TEST://static-%62inary',
+    'test://static-%2562inary',
+    'test://static-%62inary?100%',
+  ]) {
     await expect(ada.readResource({ uri })).rejects.toThrow('denies');
     await expect(ada.subscribeResource({ uri })).rejects.toThrow('denies');
   }
@@ -240,6 +121,9 @@ test("the ant's policy binds the client: deny, ask, ask_after_untrusted and its 
   ]);
   expect((await ada.listPrompts()).prompts).toHaveLength(3);
   expect(await audited(folder, 'denied')).toEqual(expect.arrayContaining(['call_mcp_tool', 'read_mcp_server']));
+
+  const replay = await shared.site.cli(['audit', 'test', 'replay', 'corp']);
+  expect(replay).toMatchObject({ code: 0, stderr: '' });
 
   const deep = await (await ant({ folder: 'corp/a/b/c', rules: 'grant = ["mcp:crm:test_simple_text"]' })).client();
   expect(await deep.names()).toEqual(['test_simple_text']);
@@ -341,25 +225,6 @@ test('a subscription reaches its subscriber alone, and ends with the client, the
     await watchers().toBe(0);
     expect(cy.heard.updates).toEqual([]);
   }
-});
-
-test('an answer, the notifications and questions of a call, and the open calls of a token are bounded', async () => {
-  const ada = await (await ant()).client({ only: ['mcp:crm:*'] });
-  expect(await ada.use('huge')).toMatch(/^ERROR .*larger than 4 MiB/);
-  expect(await ada.use('chatter')).toBe('Said.');
-  expect(ada.heard.logs).toHaveLength(1000);
-  expect(await ada.use('nag')).toMatch(/^ERROR .*8 times/);
-  expect(ada.heard.questions).toHaveLength(8);
-
-  const stop = new AbortController();
-  setMaxListeners(32, stop.signal);
-  const holding = Array.from({ length: 32 }, (_, id) => ada.use('hold', { id }, { signal: stop.signal }).catch(String));
-  await expect.poll(() => held.size, { timeout: 20_000 }).toBe(32);
-  await expect(ada.use('test_simple_text')).rejects.toThrow('32 open requests');
-  stop.abort();
-  await Promise.all(holding);
-  await expect.poll(() => held.size, { timeout: 20_000 }).toBe(0);
-  expect(await ada.use('test_simple_text')).toBe('Plain text.');
 });
 
 test('the ant itself reads what is shared, as untrusted text with no binary data', async () => {

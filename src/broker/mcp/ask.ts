@@ -3,7 +3,7 @@ import { oneLine } from '../../core/text.ts';
 import type { ActionContext } from '../../gate/action.ts';
 import type { Services } from '../../instance/services.ts';
 import { inAuthd } from '../outside/delegate.ts';
-import { relayFor } from './relay.ts';
+import { keepVigil, relayFor } from './relay.ts';
 import { MCP_EXCHANGE, type McpServer, mcpBlock } from './server.ts';
 import { digestOfTool, type McpAnswer, type McpQuestion, type McpTool, shownTool } from './tool.ts';
 
@@ -37,10 +37,12 @@ export async function ask(context: ActionContext, place: Place, asked: McpQuesti
   const server = serverAt(context.services, place);
   const { url, internal } = server;
   const relay = relayFor(context, name, server);
-  if (asked.read?.method === 'resources/subscribe' && !(url && relay)) {
+  const subscribes = asked.read?.method === 'resources/subscribe';
+  if (subscribes && !(url && relay)) {
     const why = url ? 'its world runs on another node' : 'it is a program, which runs for one request at a time';
     throw new Refusal('bad_input', `${name} takes no subscription, because ${why}. Read the resource again instead.`);
   }
+  if (subscribes) keepVigil(context.services);
   const question = { ...asked, relay: relay && { id: relay.id, asks: relay.asks } };
   const answer = url
     ? await inAuthd<McpAnswer>(context, {

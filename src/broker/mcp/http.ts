@@ -78,9 +78,8 @@ export async function askOverHttp(vault: Vault, routd: Peer, { folder, input }: 
   const credential = token && (header ? { [header]: token.value } : { authorization: `Bearer ${token.value}` });
   const broken = new AbortController();
   const fetch = fetchFrom(new URL(url), credential ?? {}, question, broken);
-  const transport = new StreamableHTTPClientTransport(new URL(url), { fetch });
   return askServer(
-    transport,
+    () => new StreamableHTTPClientTransport(new URL(url), { fetch }),
     question,
     async (said) => {
       const message = {

@@ -9,6 +9,6 @@ import { type McpQuestion, RELAY_SOCKET, relayMessage } from './tool.ts';
 const { command, ...question } = (await json(process.stdin)) as McpQuestion & { command: string };
 const env = process.env as Record<string, string>;
 const routd = question.relay && new Connection(connect(RELAY_SOCKET), 'routd');
-const transport = new StdioClientTransport({ command: 'sh', args: ['-c', command], env });
-const answer = await askServer(transport, question, async (message) => routd?.call(relayMessage, { id: '', message }));
+const dial = (): StdioClientTransport => new StdioClientTransport({ command: 'sh', args: ['-c', command], env });
+const answer = await askServer(dial, question, async (message) => routd?.call(relayMessage, { id: '', message }));
 process.stdout.write(JSON.stringify(answer), () => process.exit(0));

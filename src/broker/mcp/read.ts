@@ -1,5 +1,4 @@
 // An outside server's resources and prompts. Policy knows them as mcp:SERVER:resource:URI and mcp:SERVER:prompt:NAME.
-import { unescape as decode } from 'node:querystring';
 import * as z from 'zod';
 import { denied, Refusal } from '../../core/errors.ts';
 import { folderPath } from '../../core/folder.ts';
@@ -18,7 +17,7 @@ const NOT_FOUND = [-32002, -32602];
 
 /** Servers differ in how often they decode an address, so a rule is matched against the last stage. */
 function decoded(text: string): string {
-  const once = decode(text);
+  const once = text.replace(/(%[0-9a-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
   return once === text ? text : decoded(once);
 }
 

@@ -8,7 +8,7 @@ import { actorOf } from '../../gate/call-recorder.ts';
 import type { Services } from '../../instance/services.ts';
 import { withoutMaskedMedia } from './media.ts';
 import type { McpServer } from './server.ts';
-import { type Ask, type McpQuestion, type Relayed, relayMessage } from './tool.ts';
+import { type Ask, type McpQuestion, outliveAuthd, type Relayed, relayMessage } from './tool.ts';
 
 const MAX_NOTIFICATIONS = 1000;
 const MAX_QUESTIONS = 8;
@@ -94,6 +94,19 @@ export function relayFor(
   const relay = { id: '', asks, take };
   relay.id = keep(services.use(relays), relay, line.ended);
   return relay;
+}
+
+const vigil = (): { isKept: boolean } => ({ isKept: false });
+
+/** Tells every subscriber if authd stops. */
+export function keepVigil(services: Services): void {
+  const state = services.use(vigil);
+  if (state.isKept) return;
+  state.isKept = true;
+  services.authd.call(outliveAuthd, null).catch(() => {
+    state.isKept = false;
+    for (const relay of services.use(relays).values()) void relay.take({ kind: 'lost' });
+  });
 }
 
 export function handleRelays(services: Services): void {

@@ -1,5 +1,12 @@
 // One session with a server, for one question. It runs in authd, or in the server's sandbox.
-import { Client, ProtocolError, type RequestOptions, type Transport } from '@modelcontextprotocol/client';
+import {
+  Client,
+  LOG_LEVEL_META_KEY,
+  ProtocolError,
+  ProtocolErrorCode,
+  type RequestOptions,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import { messageOf } from '../../core/errors.ts';
 import { unwrapMedia } from './media.ts';
 import { ASKS, digestOfTool, type McpAnswer, type McpQuestion, type Relayed, secondsFor } from './tool.ts';
@@ -7,14 +14,21 @@ import { ASKS, digestOfTool, type McpAnswer, type McpQuestion, type Relayed, sec
 /** Updates that come closer together than this are told as one. */
 const UPDATE_MS = 250;
 
+const SESSIONLESS = { versionNegotiation: { mode: { pin: '2026-07-28' } } };
+
+type Dialled = Transport & { terminateSession?(): Promise<void> };
 type Relay = (message: Relayed) => Promise<unknown>;
 
 async function callTool(
   client: Client,
   { tool, arguments: given, whole }: NonNullable<McpQuestion['call']>,
   options: RequestOptions,
+  _meta?: Record<string, unknown>,
 ): Promise<McpAnswer> {
-  const { content, structuredContent, isError } = await client.callTool({ name: tool, arguments: given }, options);
+  const { content, structuredContent, isError } = await client.callTool(
+    { name: tool, arguments: given, _meta },
+    options,
+  );
   const parts = content.map((part) => {
     if (part.type === 'text') return part.text;
     if (part.type === 'resource_link') return part.uri;
@@ -61,16 +75,22 @@ function follow(client: Client, relay: Relay, hungUp: Promise<unknown>): Promise
   return Promise.race([hungUp, lost.then(() => relay({ kind: 'lost' }))]).catch(() => undefined);
 }
 
-/** Never throws. `relay` leads to the outside client that waits for the answer, if the question says that one does. */
-export async function askServer(
-  transport: Transport & { terminateSession?(): Promise<void> },
+/** How a server that has dropped the revisions of 2025 answers their handshake. */
+const refusesRevision = (error: unknown): boolean =>
+  error instanceof ProtocolError
+    ? error.code === ProtocolErrorCode.UnsupportedProtocolVersion
+    : messageOf(error) === 'HTTP 400';
+
+async function converse(
+  transport: Dialled,
   question: McpQuestion,
   relay: Relay,
-  stop = new AbortController(),
-): Promise<McpAnswer> {
+  stop: AbortController,
+  revision?: typeof SESSIONLESS,
+): Promise<McpAnswer & { wantsLater?: boolean }> {
   const { call, read: request, relay: { asks = [] } = {} } = question;
   const capabilities = Object.fromEntries(asks.map((ask) => [ask, {}]));
-  const client = new Client({ name: 'formicary', version: '1' }, { capabilities });
+  const client = new Client({ name: 'formicary', version: '1' }, { capabilities, ...revision });
   const waiting: RequestOptions = { timeout: secondsFor({}) * 1000, signal: stop.signal };
   let told: Promise<unknown> = Promise.resolve();
   const tell = (message: Relayed): void => {
@@ -87,9 +107,10 @@ export async function askServer(
     await client.close().catch(() => undefined);
   }
 
-  let [wasSent, staysOpen] = [false, false];
+  let [connected, wasSent, staysOpen] = [false, false, false];
   try {
     await client.connect(transport, waiting);
+    connected = true;
     if (request) {
       const following = hungUp && request.method === 'resources/subscribe' && follow(client, relay, hungUp);
       const answer = await read(client, request, waiting);
@@ -109,16 +130,29 @@ export async function askServer(
       client.setNotificationHandler('notifications/message', ({ params }) => tell({ kind: 'log', params }));
       calling.onprogress = (params) => tell({ kind: 'progress', params });
       // The outside client's own level filters them later.
-      if (client.getServerCapabilities()?.logging)
+      if (!revision && client.getServerCapabilities()?.logging)
         await client.setLoggingLevel('debug', waiting).catch(() => undefined);
     }
     stop.signal.throwIfAborted();
     wasSent = true;
-    return await callTool(client, call, calling);
+    return await callTool(client, call, calling, revision && hungUp && { [LOG_LEVEL_META_KEY]: 'debug' });
   } catch (error) {
-    return { problem: messageOf(error), wasSent };
+    return { problem: messageOf(error), wasSent, wantsLater: !connected && refusesRevision(error) };
   } finally {
     await told;
     if (!staysOpen) await close();
   }
+}
+
+/** Never throws. `relay` leads to the outside client that waits for the answer, if the question says that one does. */
+export async function askServer(
+  dial: () => Dialled,
+  question: McpQuestion,
+  relay: Relay,
+  stop = new AbortController(),
+): Promise<McpAnswer> {
+  const first = await converse(dial(), question, relay, stop);
+  if (!first.wantsLater) return first;
+  const second = await converse(dial(), question, relay, stop, SESSIONLESS);
+  return second.problem && !second.wasSent ? { problem: `${first.problem}; then ${second.problem}` } : second;
 }

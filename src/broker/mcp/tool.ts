@@ -27,6 +27,8 @@ export interface Relayed {
 }
 
 export const relayMessage = defineCall<{ id: string; message: Relayed }, unknown>('mcp.relay');
+/** Never answered: it fails when authd stops, and takes its subscriptions with it. */
+export const outliveAuthd = defineCall<null>('mcp.outlive');
 /** Where a session in a sandbox makes that call. */
 export const RELAY_SOCKET = '/run/ipc/relay.sock';
 

@@ -5,6 +5,7 @@ import { lazily } from '../../core/lazy.ts';
 import type { Daemon } from '../../daemons/child.ts';
 import { serveConnectors } from '../connectors/authd/serve.ts';
 import { MCP_EXCHANGE, readServerVariable, tokenOf } from '../mcp/server.ts';
+import { outliveAuthd } from '../mcp/tool.ts';
 import { mapKeysAndStrings } from '../scrub/replacer.ts';
 import { scrubberFor } from '../scrub/scrubber.ts';
 import { usableBy } from '../vault/secret.ts';
@@ -68,6 +69,7 @@ export function serveOutside(daemon: Daemon, vault: Vault): void {
   routd.handle(revokeDelegation, ({ delegation }) => delegations.revoke(delegation));
   routd.handle(redeemDelegation, (delegated) => honour(delegated, performAction));
   routd.handle(performDelegated, (delegated) => honour(delegated, performExchange));
+  routd.handle(outliveAuthd, () => new Promise<void>(() => undefined));
   routd.handle(openGitRelay, relay);
   routd.handle(readServerVariable, ({ folder, server }) => {
     const token = vault.get(tokenOf(folder, server));
