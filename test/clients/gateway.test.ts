@@ -10,8 +10,10 @@ async function usesEverything(client) {
   expect(content).toMatchObject([{ text: 'Three kinds.' }, { data: PNG }, { resource: { text: 'Embedded.' } }]);
   expect(await client.use('test_error_handling')).toBe('ERROR It went wrong, as it should.');
   const steps = [];
-  await client.use('test_tool_with_progress', {}, { onprogress: ({ progress }) => steps.push(progress) });
-  expect(steps).toEqual([0, 50, 100]);
+  // Not `onprogress`, which misses a notification that the client reads together with the result.
+  client.setNotificationHandler('notifications/progress', ({ params }) => void steps.push(params));
+  await client.callTool({ name: 'test_tool_with_progress', _meta: { progressToken: 'mine' } });
+  expect(steps).toEqual([0, 50, 100].map((progress) => ({ progressToken: 'mine', progress, total: 100 })));
   expect(await client.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
   expect(await client.use('test_elicitation', { message: 'Name?' })).toContain('"username":"Ada"');
   expect(client.heard.questions).toMatchObject([{ messages: [{ content: { text: 'Who?' } }] }, { message: 'Name?' }]);
