@@ -14,7 +14,7 @@ import { readMcpServer } from './mcp/read.ts';
 import { handleRelays } from './mcp/relay.ts';
 import { mcpBlock } from './mcp/server.ts';
 import { listModels, removeModel, setModel, useModel } from './models/actions.ts';
-import { handleModelCalls } from './models/admit.ts';
+import { admitFirstCall, handleModelCalls } from './models/admit.ts';
 import { checkModels, modelStatus } from './models/checks.ts';
 import { fallbackPolicy, modelPolicy, modelsBlock } from './models/settings.ts';
 import { outsideActions } from './outside/actions.ts';
@@ -73,6 +73,7 @@ export const broker: Feature = {
     ];
     return { system: parts.filter(Boolean).join('\n\n') };
   },
+  thinking: admitFirstCall,
   open(services) {
     handleModelCalls(services);
     handleRelays(services);

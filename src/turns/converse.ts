@@ -1,7 +1,7 @@
 // The pipeline's fifth step: the engine in runed runs the model loop, and calls back for each tool and each record.
 import { loadAgent } from '../agents/agent.ts';
 import { chooseModels } from '../broker/models/choose.ts';
-import { Refusal } from '../core/errors.ts';
+import { Refusal, toRefusal } from '../core/errors.ts';
 import { callerOf } from '../gate/caller.ts';
 import { offerOf } from '../gate/offer.ts';
 import type { Services } from '../instance/services.ts';
@@ -42,7 +42,9 @@ async function specOf(services: Services, { turn, history, summary }: Attempt): 
   for (const feature of services.features) {
     feature.thinking?.(turn, services).catch((err) => services.log.warn({ err, turn: turn.id }, 'could not get ready'));
   }
-  await record(services, turn, added);
+  // Stored while the engine builds its request. Whatever the engine adds waits for it.
+  turn.opening = turn.track(record(services, turn, added));
+  turn.opening.catch((error) => turn.abort(toRefusal(error)));
   return {
     id: turn.id,
     conversationId,
@@ -74,7 +76,7 @@ export async function converse(services: Services, attempt: Attempt): Promise<An
   try {
     const spec = await specOf(services, attempt);
     turn.signal.throwIfAborted();
-    return await new Promise<Answer>((resolve, reject) => {
+    const answer = await new Promise<Answer>((resolve, reject) => {
       services.runed.call(runTurn, spec).then(resolve, reject);
       onAbort = () => {
         services.runed.notify(stopTurn, { turnId: turn.id });
@@ -82,6 +84,8 @@ export async function converse(services: Services, attempt: Attempt): Promise<An
       };
       turn.signal.addEventListener('abort', onAbort);
     });
+    await turn.opening;
+    return answer;
   } finally {
     clearTimeout(timer);
     turn.signal.removeEventListener('abort', onAbort);
@@ -99,10 +103,14 @@ export function serveEngines(services: Services, find: (turnId: string) => Runni
   runed.handle(reportProgress, ({ turnId, progress }) =>
     services.use(newsroom).publish({ turnId, conversation: live(turnId).conversation, update: progress }),
   );
-  runed.handle(appendHistory, ({ turnId, messages }) => live(turnId).track(record(services, live(turnId), messages)));
+  runed.handle(appendHistory, ({ turnId, messages }) => {
+    const turn = live(turnId);
+    return turn.track(turn.opening.then(() => record(services, turn, messages)));
+  });
   runed.handle(callTool, ({ turnId, call }) => live(turnId).track(useTool(services, live(turnId), call)));
   runed.handle(compactHistory, async ({ turnId, summary, keep }) => {
     const turn = live(turnId);
+    await turn.opening;
     for (const feature of services.features) {
       await feature
         .compacting?.(turn, summary, services)

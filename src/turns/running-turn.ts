@@ -18,6 +18,8 @@ export class RunningTurn implements Turn {
   readonly modelToken = newSecret();
   /** What this turn added to the history, in earlier attempts too. */
   readonly added: Message[] = [];
+  /** Resolves when the message that the turn answers is in the history. */
+  opening: Promise<void> = Promise.resolve();
   readonly #services: Services;
   readonly #controller = new AbortController();
   readonly #cleanUps: (() => void | Promise<void>)[] = [];

@@ -6,11 +6,20 @@ import { worldOf } from '../../core/folder.ts';
 import { stepEnded, stepStart } from '../../core/steps.ts';
 import { snapshotPolicy } from '../../gate/policy/question.ts';
 import type { Services } from '../../instance/services.ts';
+import type { Turn } from '../../turns/turn.ts';
 import { requireBudget } from '../budget/check.ts';
 import { addUsage, costOf, totalOf, unwrittenUsage } from '../budget/ledger.ts';
 import { remoteRules } from '../data/classes.ts';
 import { defaultModel, modelsOf } from './choose.ts';
-import { type Admission, admitModelCall, type CallReport, NO_TOKENS, OFFLINE, reportModelCall } from './route.ts';
+import {
+  type Admission,
+  admitAhead,
+  admitModelCall,
+  type CallReport,
+  NO_TOKENS,
+  OFFLINE,
+  reportModelCall,
+} from './route.ts';
 
 const MAX_POLICIES = 5000;
 
@@ -63,26 +72,54 @@ function record(services: Services, name: string, { admission, outcome, reason, 
   services.use(unwrittenUsage).add(written);
 }
 
+const byOf = ({ id, conversation, event, sender }: Turn): Admission['by'] => ({
+  folder: conversation.folder,
+  turnId: id,
+  eventId: event.id,
+  sender,
+});
+
+async function decide(services: Services, turn: Turn, name: string): Promise<Admission> {
+  const { folder } = turn.conversation;
+  const model = modelsOf(services, folder).find((chosen) => chosen.name === name);
+  if (!model)
+    throw new Refusal(
+      'denied',
+      `The policy of ${folder} does not name the model ${name}. The root's owner can change that.`,
+    );
+  const route = model.settings && { name, ...model.settings };
+  const decided = decidedBy(services, folder);
+  if (route) await requireBudget(services, folder, { route, turn });
+  const { personalData } = remoteRules(services.config, folder);
+  return { by: byOf(turn), route, decided, at: stepStart(), personalData };
+}
+
+const turnsThatAsked = (): WeakSet<Turn> => new WeakSet();
+
 async function admit(services: Services, token: string, name: string): Promise<Admission> {
   const turn = services.turns.byModelToken(token);
   if (!turn) throw new Refusal('unauthenticated', 'This key belongs to no running turn.');
-  const { folder } = turn.conversation;
-  const by = { folder, turnId: turn.id, eventId: turn.event.id, sender: turn.sender };
+  services.use(turnsThatAsked).add(turn);
   try {
-    const model = modelsOf(services, folder).find((chosen) => chosen.name === name);
-    if (!model)
-      throw new Refusal(
-        'denied',
-        `The policy of ${folder} does not name the model ${name}. The root's owner can change that.`,
-      );
-    const route = model.settings && { name, ...model.settings };
-    const decided = decidedBy(services, folder);
-    if (route) await requireBudget(services, folder, { route, turn });
-    return { by, route, decided, at: stepStart(), personalData: remoteRules(services.config, folder).personalData };
+    return await decide(services, turn, name);
   } catch (error) {
-    const admission: Admission = { by, personalData: 'send' };
+    const admission: Admission = { by: byOf(turn), personalData: 'send' };
     record(services, name, { admission, outcome: 'denied', reason: toRefusal(error).message, tokens: NO_TOKENS });
     throw error;
+  }
+}
+
+/** A refusal is not passed on: the call asks for itself, and is then refused and recorded. */
+export async function admitFirstCall(turn: Turn, services: Services): Promise<void> {
+  // After the engine has got the turn.
+  await new Promise(setImmediate);
+  try {
+    const model = modelsOf(services, turn.conversation.folder)[0]?.name ?? '';
+    const admission = await decide(services, turn, model);
+    if (!turn.signal.aborted && !services.use(turnsThatAsked).has(turn))
+      services.authd.notify(admitAhead, { token: turn.modelToken, model, admission });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
   }
 }
 

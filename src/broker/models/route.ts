@@ -79,6 +79,8 @@ export const admitModelCall = defineCall<{ token: string; model: string }, Admis
 export const reportModelCall = defineCall<CallReport>('model.report');
 
 // routd calls authd.
+/** A turn's first call, decided while its engine is still building the request. */
+export const admitAhead = defineCall<{ token: string; model: string; admission: Admission }>('model.ahead');
 export const callEmbeddings = defineCall<{ admission: Admission; texts: string[] }, number[][]>('model.embed');
 export const callTranscription = defineCall<{ admission: Admission; audio: Audio }, string>('model.transcribe');
 /** Without `key`, the stored one is used, if it was stored for this address. */

@@ -8,8 +8,9 @@ import { oneAtATimeByKey } from '../../core/queue.ts';
 import { listenAt } from '../../core/sockets.ts';
 import type { Daemon } from '../../daemons/child.ts';
 import { screenFor } from '../data/outbound.ts';
-import { admitModelCall, NO_TOKENS, reportModelCall } from '../models/route.ts';
+import { NO_TOKENS, reportModelCall } from '../models/route.ts';
 import type { Vault } from '../vault/vault.ts';
+import { admissions } from './admissions.ts';
 import { readModelBody } from './body.ts';
 import { type Exchange, forward } from './forward.ts';
 import { providerOf, Unreachable } from './upstream.ts';
@@ -36,6 +37,7 @@ function refuse(response: ServerResponse, error: unknown): void {
 
 export async function serveModels({ layout, routd }: Daemon, vault: Vault): Promise<void> {
   const inOrder = oneAtATimeByKey();
+  const admit = admissions(routd);
 
   async function answer(
     request: IncomingMessage,
@@ -47,7 +49,7 @@ export async function serveModels({ layout, routd }: Daemon, vault: Vault): Prom
     if (!model || request.method !== 'POST') {
       throw new Refusal('not_found', 'The proxy takes POST /<model>/chat/completions and POST /<model>/v1/messages.');
     }
-    const admitted = routd.call(admitModelCall, { token, model });
+    const admitted = admit(token, model);
     // Read while routd decides.
     const reading = readModelBody(request).then((text) => ({ length: text.length, body: parseModelObject(text) }));
     reading.catch(() => undefined);
