@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { finished } from 'node:stream/promises';
 import type { Context } from 'hono';
 import { Refusal } from '../core/errors.ts';
 import { worldOf } from '../core/folder.ts';
@@ -7,7 +8,14 @@ import { decodeBytes } from '../core/text.ts';
 import { ArrivingBodies, type Upload } from './arriving.ts';
 
 export const MIB = 1024 * 1024;
+const LINGER_MS = 5000;
 const arriving = new ArrivingBodies();
+
+/** A connection that ends with its answer would be reset while its client still writes, and the refusal lost. */
+async function onceAnswerable(request: IncomingMessage): Promise<void> {
+  if (/close/i.test(request.headers.connection ?? ''))
+    await finished(request.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).catch(() => undefined);
+}
 
 /** A request's body, of which no more than `limit` bytes are ever held. `folder` is the one that the sender's token is for. */
 export function readBody(context: Context, limit: number, folder = ''): Promise<Buffer> {
@@ -17,11 +25,10 @@ export function readBody(context: Context, limit: number, folder = ''): Promise<
       'too_large',
       `The body is larger than ${limit < MIB ? `${limit / 1024} KiB` : `${limit / MIB} MiB`}. Send less at once.`,
     );
-  if (Number(request.headers['content-length']) > limit) return Promise.reject(tooLarge());
   return new Promise<Buffer>((resolve, reject) => {
     let chunks: Buffer[] | undefined = [];
     function settle(refusal?: Refusal): void {
-      if (refusal) reject(refusal);
+      if (refusal) void onceAnswerable(request).then(() => reject(refusal));
       else resolve(Buffer.concat(chunks ?? []));
       chunks = undefined;
       arriving.release(upload);
@@ -29,13 +36,14 @@ export function readBody(context: Context, limit: number, folder = ''): Promise<
     const refuse = (): void =>
       settle(new Refusal('too_fast', 'Too many large requests are arriving at once. Send it again in a moment.'));
     const upload: Upload = { world: worldOf(folder), size: 0, refuse };
+    if (Number(request.headers['content-length']) > limit) return settle(tooLarge());
     request.on('data', (chunk: Buffer) => {
       if (!chunks) return;
       if (upload.size + chunk.length > limit) return settle(tooLarge());
       chunks.push(chunk);
       arriving.grow(upload, chunk.length);
     });
-    request.once('end', () => settle());
+    request.once('end', () => chunks && settle());
     request.once('error', () => settle(new Refusal('bad_input', 'The body was cut off. Send it again.')));
   });
 }

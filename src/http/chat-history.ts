@@ -5,6 +5,8 @@ import { eventOf } from '../events/inbox.ts';
 import type { Token } from '../gate/tokens.ts';
 import type { Services } from '../instance/services.ts';
 import { outgoingOf } from '../state/outbox.ts';
+import { MESSAGE_BYTES, pageLength } from '../state/page-size.ts';
+import type { Db } from '../state/store.ts';
 
 const PAGE = 200;
 
@@ -14,6 +16,14 @@ export async function chatHistory(
   token: Pick<Token, 'sender' | 'folder' | 'role'>,
   topic: string,
 ): Promise<Record<string, unknown>> {
+  async function lengthOf(db: Db, table: 'inbox' | 'outbox'): Promise<number> {
+    const sizes = db
+      .selectFrom(table)
+      .select(MESSAGE_BYTES)
+      .where('chat', '=', token.sender)
+      .where('topic', '=', topic);
+    return pageLength(await sizes.orderBy('seq', 'desc').limit(PAGE).execute());
+  }
   // One transaction, so that a turn is either pending or has its answer.
   const { inbox, outbox } = await store.transaction(
     async (db) => ({
@@ -25,7 +35,7 @@ export async function chatHistory(
         .where('chat', '=', token.sender)
         .where('topic', '=', topic)
         .orderBy('inbox.seq', 'desc')
-        .limit(PAGE)
+        .limit(await lengthOf(db, 'inbox'))
         .execute(),
       outbox: await db
         .selectFrom('outbox')
@@ -33,7 +43,7 @@ export async function chatHistory(
         .where('chat', '=', token.sender)
         .where('topic', '=', topic)
         .orderBy('seq', 'desc')
-        .limit(PAGE)
+        .limit(await lengthOf(db, 'outbox'))
         .execute(),
     }),
     { sync: false },

@@ -3,9 +3,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { INTERNAL } from './internal.ts';
+import { ROWS, rowOf, UNITS } from './table.ts';
 
 const SRC = new URL('../../src/', import.meta.url);
-const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20 };
 const LIMIT =
   /(?<=^(?:export )?const )(?:(?:MAX|LONGEST)\w*|\w+_(?:MINUTE|AN_HOUR|MIB))(?= =)|readBody\(context, [^a-zA-Z]*(?:MIB[^)]*)?\)/gm;
 
@@ -27,30 +27,15 @@ function figureIn(file: string, source: string): number {
   return text.includes(source) ? evaluate(/([^(,]+)(?:, \w+\.folder)?[),}]$/.exec(source)[1]) : undefined;
 }
 
-const rows = [
-  ...sourceOf('../docs/limits.md').matchAll(/^\| (?!\*\*|What \|)(.+?) \| (.+?) \|.*?(?:<!-- (.+) --> )?\|$/gm),
-].map(([, what, limit, comment = '']) => {
-  let file: string;
-  const sources = comment.split('; ').map((entry) => {
-    const [, named, source] = /^(?:(\S+\.tsx?) )?(.*)$/.exec(entry);
-    file = named ?? file;
-    return { file, source };
-  });
-  const figures = [...limit.matchAll(/(\d+(?:,\d{3})*)(?: ([KM]iB))?/g)].map(
-    ([, digits, unit]) => Number(digits.replaceAll(',', '')) * (UNITS[unit] ?? 1),
-  );
-  return { what, figures, sources };
-});
-
 test('each figure in the table of limits is the one in the code', () => {
-  expect(rows.length).toBeGreaterThan(100);
-  const inCode = rows.map(({ what, sources }) => [what, sources.map(({ file, source }) => figureIn(file, source))]);
-  expect(rows.map(({ what, figures }) => [what, figures])).toEqual(inCode);
+  expect(ROWS.length).toBeGreaterThan(100);
+  const inCode = ROWS.map(({ what, sources }) => [what, sources.map(({ file, source }) => figureIn(file, source))]);
+  expect(ROWS.map(({ what, figures }) => [what, figures])).toEqual(inCode);
 });
 
 test('each limit in the code is in docs/limits.md, or is named in internal.ts', () => {
   const listed = new Set([
-    ...rows.flatMap(({ sources }) => sources.map(({ file, source }) => `${file} ${source.replace(/\.\w+$/, '')}`)),
+    ...ROWS.flatMap(({ sources }) => sources.map(({ file, source }) => `${file} ${source.replace(/\.\w+$/, '')}`)),
     ...INTERNAL,
   ]);
   const found = readdirSync(SRC, { recursive: true, encoding: 'utf8' })
@@ -58,4 +43,15 @@ test('each limit in the code is in docs/limits.md, or is named in internal.ts', 
     .flatMap((file) => (sourceOf(file).match(LIMIT) ?? []).map((source) => `${file} ${source}`));
   expect(found.filter((limit) => !listed.has(limit))).toEqual([]);
   expect(INTERNAL.filter((limit) => !found.includes(limit))).toEqual([]);
+});
+
+test('each row of the table has a probe, unless it is a length of time', () => {
+  const here = new URL('.', import.meta.url);
+  const probed = readdirSync(here)
+    .filter((file) => file.endsWith('.test.ts'))
+    .flatMap((file) => [...readFileSync(new URL(file, here), 'utf8').matchAll(/^probe\(\s*(['"])(.+?)\1,/gm)])
+    .map(([, , name]) => rowOf(name));
+  expect(ROWS.filter((row) => !probed.includes(row)).map(({ what }) => what)).toEqual([
+    'The same with its waits for the host',
+  ]);
 });

@@ -2,6 +2,7 @@
 
 import { oneAtATime, type Queue } from '../../core/queue.ts';
 import type { Services } from '../../instance/services.ts';
+import { MESSAGE_BYTES, pageLength } from '../../state/page-size.ts';
 import { type Document, inSlices, searchIndex } from '../../state/search/index.ts';
 import { pieces } from '../../state/search/passages.ts';
 import { dropDeletedFiles, emptyAbandonedIndexes, heed, tellOtherHosts } from './other-hosts.ts';
@@ -38,6 +39,12 @@ function rowsFrom({ store }: Services, table: Table, seq: number, limit: number)
   return store.db.selectFrom(table).selectAll().where('seq', '>=', seq).orderBy('seq').limit(limit).execute();
 }
 
+async function pageFrom(services: Services, table: Table, seq: number): Promise<Row[]> {
+  const sizes = services.store.db.selectFrom(table).select(MESSAGE_BYTES).where('seq', '>=', seq).orderBy('seq');
+  const count = pageLength(await sizes.limit(PAGE).execute());
+  return count > 0 ? rowsFrom(services, table, seq, count) : [];
+}
+
 async function indexNew(services: Services, table: Table): Promise<void> {
   const index = searchIndex(services);
   function* put(rows: Row[], last: Row): Generator<void> {
@@ -49,7 +56,7 @@ async function indexNew(services: Services, table: Table): Promise<void> {
     index.put(CURSORS, { source: table, stamp: String(last.seq), tags: [], passages: [] });
   }
   for (;;) {
-    const rows = await rowsFrom(services, table, Number(index.stamp(CURSORS, table) ?? 0) + 1, PAGE);
+    const rows = await pageFrom(services, table, Number(index.stamp(CURSORS, table) ?? 0) + 1);
     const last = rows.at(-1);
     if (!last) return;
     await inSlices(index, put(rows, last));

@@ -2,6 +2,7 @@
 
 import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { Refusal } from '../../core/errors.ts';
 import { parseModelObject } from '../../core/json.ts';
 import type { Screen } from '../data/outbound.ts';
 import { type CallReport, NO_TOKENS } from '../models/route.ts';
@@ -93,8 +94,12 @@ export async function forward(provider: Provider, screen: Screen, exchange: Exch
       if (!response.write(filter.push(text) || ':\n\n')) await once(response, 'drain', { signal });
     }
     rest = events ? filter.end() : filter.whole(await readModelBody(answer));
-  } catch {
+  } catch (error) {
     answer.destroy();
+    if (error instanceof Refusal) {
+      const failure = { type: 'error', error: { type: 'api_error', message: error.message } };
+      rest = events ? DIALECTS[provider.route.api].frame(failure) : JSON.stringify(failure);
+    }
   }
   const broken = { outcome: 'failed', reason: 'The answer was cut off.' } as const;
   report({ ...(filter.finished ? { outcome: 'done' } : broken), ...filter.usage(exchange.bodyLength) });

@@ -1,5 +1,6 @@
 // WebDAV's write locks and its If header (RFC 4918, sections 6, 7 and 10.4). They bind WebDAV clients, not ants.
 import { randomUUID } from 'node:crypto';
+import { worldOf } from '../../core/folder.ts';
 
 export interface Lock {
   token: string;
@@ -22,7 +23,10 @@ export class DavStatus extends Error {
   }
 }
 
-const MAX_LOCKS = 10_000;
+/** In one world, so that no tenant can use up another's. */
+const MAX_LOCKS = 1000;
+/** A listing repeats each lock for each file that it covers. */
+const MAX_SHARING = 8;
 const MAX_SECONDS = 3600;
 const MAX_IF_LENGTH = 8000;
 /** Each is looked up through the gate. */
@@ -35,26 +39,35 @@ export function expiryOf(timeout: string | undefined): number {
 }
 
 export class Locks {
-  #all: Lock[] = [];
+  readonly #byWorld = new Map<string, Lock[]>();
+
+  #inWorldOf(path: string): Lock[] {
+    const now = Date.now();
+    return this.#byWorld.get(worldOf(path))?.filter((lock) => lock.expiresAt > now) ?? [];
+  }
 
   /** Those that cover `path`; with `below`, also those on anything inside it. */
   on(path: string, below = false): Lock[] {
-    this.#all = this.#all.filter((lock) => lock.expiresAt > Date.now());
-    return this.#all.filter(
+    return this.#inWorldOf(path).filter(
       (lock) => lock.path === path || (lock.deep && isBelow(path, lock.path)) || (below && isBelow(lock.path, path)),
     );
   }
 
   take(wanted: Omit<Lock, 'token'>): Lock {
     if (this.on(wanted.path, wanted.deep).some((held) => held.exclusive || wanted.exclusive)) throw new DavStatus(423);
-    if (this.#all.length >= MAX_LOCKS) throw new DavStatus(507);
+    const others = this.#inWorldOf(wanted.path);
+    if (others.length >= MAX_LOCKS || this.on(wanted.path).length >= MAX_SHARING) throw new DavStatus(507);
     const lock = { ...wanted, token: `urn:uuid:${randomUUID()}` };
-    this.#all.push(lock);
+    this.#byWorld.set(worldOf(lock.path), [...others, lock]);
     return lock;
   }
 
-  release(matches: (lock: Lock) => boolean): void {
-    this.#all = this.#all.filter((lock) => !matches(lock));
+  /** Of the locks in the world of `path`. */
+  release(path: string, matches: (lock: Lock) => boolean): void {
+    this.#byWorld.set(
+      worldOf(path),
+      this.#inWorldOf(path).filter((lock) => !matches(lock)),
+    );
   }
 
   /** Of several shared locks on one resource, holding any is enough. */

@@ -63,7 +63,7 @@ async function removing(request: DavRequest, remove: () => Promise<unknown>): Pr
   locks.requireHeld(path, tokens, true);
   locks.requireHeld(posix.dirname(path), tokens);
   await remove();
-  locks.release((lock) => lock.path === path || isBelow(lock.path, path));
+  locks.release(path, (lock) => lock.path === path || isBelow(lock.path, path));
 }
 
 const remove: Method = async (request, entry) => {
@@ -129,7 +129,7 @@ const lock: Method = async (request, entry, body) => {
 
 const unlock: Method = async (request) => {
   const held = request.locks.on(request.path).find(({ token }) => request.header('lock-token') === `<${token}>`);
-  request.locks.release((other) => other === held);
+  request.locks.release(request.path, (other) => other === held);
   return bare(held ? 204 : 409);
 };
 

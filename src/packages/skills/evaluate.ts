@@ -1,6 +1,6 @@
 // Runs a skill's cases as real turns of the ant, without the skill and then with it.
 import { posix } from 'node:path';
-import { listAntDirectory } from '../../agents/files.ts';
+import { listAntDirectory, statAntFile } from '../../agents/files.ts';
 import { readDocument } from '../../agents/memory/text.ts';
 import { catalogOf, EVALUATION, type Skill, skillNamed } from '../../agents/skills/catalog.ts';
 import { unwrittenUsage, usageOfTurn } from '../../broker/budget/ledger.ts';
@@ -26,6 +26,8 @@ async function casesOf({ layout }: Services, { folder, file }: Skill): Promise<C
     ) ?? CASES
   }`;
   const [text, shown] = [await readDocument(group, path, MAX_CASES_BYTES), `${groupDirectory(folder)}/${path}`];
+  if ((statAntFile(group, path)?.size ?? 0) > MAX_CASES_BYTES)
+    throw new Refusal('too_large', `${shown} is over 512 KiB. Keep fewer or shorter cases.`);
   if (text !== undefined) return parseCases(shown, text);
   throw new Refusal('not_found', `There is no ${shown}. Write it, with a [[case]] that has a prompt and contains.`);
 }

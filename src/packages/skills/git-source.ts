@@ -31,6 +31,11 @@ export interface Snapshot {
 
 async function list(root: string, args: string[]): Promise<{ mode: string; id: string; size: number; path: string }[]> {
   const listing = await git(root, ['ls-tree', '-z', '--long', ...args], { maxBytes: MAX_LISTING_BYTES });
+  if (listing.length > MAX_LISTING_BYTES)
+    throw new Refusal(
+      'too_large',
+      "The repository's list of files is over 2 MiB. Name a directory in it, as URL#:DIRECTORY.",
+    );
   return listing
     .toString()
     .split('\0')

@@ -43,13 +43,19 @@ function requireRoom({ layout }: Services, { folder, before, writes }: Plan): vo
   }
 }
 
+/** On its way to authd a binary grows sixfold. The overlap holds the longest secret, in any encoding. */
+const PIECE = { step: 1024 * 1024, overlap: 256 * 1024 };
+
 /** A commit blanks stored secrets, after which the package would no longer match its pin. */
 async function requireNoStoredSecret(services: Services, { folder, writes }: Plan): Promise<void> {
   for (const [name, { files }] of writes) {
     for (const [path, { bytes }] of files) {
       const text = bytes.toString(isUtf8(bytes) ? 'utf8' : 'latin1');
-      if ((await scrub(services, folder, text)) !== text)
-        throw new Refusal('denied', `${name}/${path} holds one of this instance's secrets. Take it out.`);
+      for (let at = 0; at < text.length; at += PIECE.step) {
+        const piece = text.slice(at, at + PIECE.step + PIECE.overlap);
+        if ((await scrub(services, folder, piece)) !== piece)
+          throw new Refusal('denied', `${name}/${path} holds one of this instance's secrets. Take it out.`);
+      }
     }
   }
 }

@@ -130,15 +130,24 @@ const RULES: [Finding['kind'], RegExp, Rule][] = [
   ['undeclared host', /^(?!(licen[sc]e|notice|package(-lock)?\.json)(\.\w+)?$)/i, matching(ADDRESS, undeclared)],
 ];
 
+const [NEWLINE, SPACE] = [0x0a, 0x20];
 const NATIVE_PROGRAM = /^(7f454c46|4d5a90|[cf][fe]faedfe|cafebabe)/;
 
 /** A NUL must not take a file out of the scan, so of a binary its runs of text are read. */
 function textOf(bytes: Buffer): string {
   const text = decodeText(bytes);
   if (!text.includes('\0')) return text;
-  return isUtf8(bytes)
-    ? bytes.toString().replace(/[^\P{Cc}\n]/gu, ' ')
-    : bytes.toString('latin1').replace(/[^ -~\n]/g, ' ');
+  const keepsHighBytes = isUtf8(bytes);
+  // Byte by byte: a replace would hold a record of each of millions of matches.
+  const plain = Buffer.from(bytes);
+  for (let at = 0; at < plain.length; at++) {
+    const byte = plain[at] ?? 0;
+    const isWideControl = byte === 0xc2 && (plain[at + 1] ?? 0) < 0xa0;
+    if (keepsHighBytes && isWideControl) plain[at + 1] = SPACE;
+    if ((byte < SPACE && byte !== NEWLINE) || byte === 0x7f || (byte > 0x7f && (isWideControl || !keepsHighBytes)))
+      plain[at] = SPACE;
+  }
+  return plain.toString();
 }
 
 function scanFile(hosts: string[], file: string, bytes: Buffer): Finding[] {

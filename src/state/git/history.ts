@@ -11,7 +11,7 @@ import { gitText } from './run.ts';
 
 export { type Commit, EMPTY_TREE, trailer };
 
-const PAGE = 25;
+const FIRST_PAGE = 25;
 const MAX_SEARCHED = 2000;
 
 export interface HistoryEntry {
@@ -58,10 +58,13 @@ export interface Search {
   before?: Commit;
 }
 
+/** Most callers stop after the first page. Later ones grow, as each costs a process. */
+const pageAfter = (read: number): number => Math.min(FIRST_PAGE + read, 400, MAX_SEARCHED - read);
+
 /** The root's history is every commit, and needs no index. */
 async function* everyCommit(root: string, from: string): AsyncGenerator<Commit> {
-  for (let [read, next] = [0, from]; read < MAX_SEARCHED && next !== EMPTY_TREE; read += PAGE) {
-    const page = await readCommitsFrom(root, next, PAGE);
+  for (let [read, next] = [0, from]; read < MAX_SEARCHED && next !== EMPTY_TREE; read += pageAfter(read)) {
+    const page = await readCommitsFrom(root, next, pageAfter(read));
     yield* page;
     next = page.at(-1)?.base ?? EMPTY_TREE;
   }
@@ -78,8 +81,10 @@ export async function* commitsOf(root: string, { subtree, viewer, path, before }
     if (before && end === undefined) throw notInHistory(shortId(before.id), viewer);
     return index.find(marks, MAX_SEARCHED, end).flatMap((place) => (place >= birth ? index.idAt(place) : []));
   });
-  for (let read = 0; read < ids.length; read += PAGE)
-    yield* (await readCommits(root, ids.slice(read, read + PAGE))).filter((commit) => isVisible(commit, subtree));
+  for (let read = 0; read < ids.length; read += pageAfter(read))
+    yield* (await readCommits(root, ids.slice(read, read + pageAfter(read)))).filter((commit) =>
+      isVisible(commit, subtree),
+    );
 }
 
 async function isSinceBirth(root: string, { id }: Commit, viewer: string): Promise<boolean> {

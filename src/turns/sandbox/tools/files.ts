@@ -41,9 +41,13 @@ export async function readFile(files: Files, given: string, firstLine = 1): Prom
   await noteRead(files.caller, files.services, keyOf(files, path), content);
   if (!content) throw missing(path);
   const lines = textOf(path, content).split('\n');
-  if (firstLine > lines.length) throw new Refusal('bad_input', `${shown(path)} ends before line ${firstLine}.`);
-  const rest = lines.slice(firstLine - 1).join('\n');
   const tooLarge = content.length > MAX_FILE_BYTES ? ` Past the first ${LIMIT}, use bash.` : '';
+  if (firstLine > lines.length)
+    throw new Refusal(
+      'bad_input',
+      `${tooLarge && 'What is read of '}${shown(path)} ends before line ${firstLine}.${tooLarge}`,
+    );
+  const rest = lines.slice(firstLine - 1).join('\n');
   if (rest.length <= PAGE_CHARACTERS) return `${rest}${tooLarge && `\n[Shortened.${tooLarge}]`}` || '(empty file)';
   const end = rest.lastIndexOf('\n', PAGE_CHARACTERS);
   const page = end < 0 ? shorten(rest, PAGE_CHARACTERS) : rest.slice(0, end);
