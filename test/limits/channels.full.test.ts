@@ -157,7 +157,7 @@ async function withEndlessPages(platform, endless: (url: URL, body: string) => [
     const body = Buffer.concat(await request.toArray()).toString();
     const url = new URL(request.url, real);
     const [name, page] = endless(url, body) ?? [];
-    const goesOn = /cursor=more|\?more|after=100\b/.test(url.search + body);
+    const goesOn = /cursor=more|\?more|after=1\b/.test(url.search + body);
     if (name) asked[name] = goesOn ? asked[name] + 1 : 1;
     const { authorization, 'content-type': type = '' } = request.headers;
     const options = {
