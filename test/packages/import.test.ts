@@ -188,15 +188,16 @@ test("an older arizuko group, with SOUL.md, keeps every layer of its memory, and
 });
 
 test('a Claude Code project whose files are links to those of other agents keeps them, and its rules for MCP tools', async () => {
-  const permissions = { deny: ['mcp__GitHub__delete_*', 'Read(**)'], ask: ['mcp__stripe'] };
+  const permissions = { deny: ['mcp__GitHub_com__delete_*', 'Read(**)'], ask: ['mcp__stripe', 'mcp__*'] };
   const source = tree('shared-app', {
     'AGENTS.md': 'Run the linter.',
     '.agents/skills/deploy/SKILL.md': skillText('deploy', 'It costs $1.50, or $20.'),
     '.claude/skills/README.md': 'About the skills.',
     '.claude/commands/README.md': 'About the commands.',
+    '.claude/commands/docs/readme.md': 'Bring the README up to date.',
     '.claude/commands/fix.md': '---\nargument-hint: [issue] [priority]\n---\nFix #$1.\n\nStatus: !`git status`',
     '.claude/settings.json': JSON.stringify({ permissions }),
-    '.mcp.json': JSON.stringify({ mcpServers: { GitHub: {} } }),
+    '.mcp.json': JSON.stringify({ mcpServers: { 'GitHub.com': {} } }),
   });
   symlinkSync('AGENTS.md', join(source, 'CLAUDE.md'));
   symlinkSync('../../.agents/skills/deploy', join(source, '.claude/skills/deploy'));
@@ -204,12 +205,13 @@ test('a Claude Code project whose files are links to those of other agents keeps
   const prompt = await promptOf('shared-app');
   expect(prompt).toMatch(/Run the linter.*- deploy:/s);
   expect(prompt).not.toContain('About the');
+  expect(prompt).toContain('- docs-readme:');
   expect(report.notes.filter((note) => note.includes('not filled in'))).toEqual([
     expect.stringContaining('fix has numbered arguments and !`commands`'),
   ]);
   expect(parse(site.read('policy/shared-app.toml'))).toEqual({
-    deny: ['mcp:github:delete_*', 'read_file', 'search_files'],
-    ask: ['mcp:stripe:*'],
+    deny: ['mcp:github_com:delete_*', 'read_file', 'search_files'],
+    ask: ['mcp:stripe:*', 'mcp:*'],
   });
-  expect(leftOf(report)['the server GitHub in .mcp.json']).toContain('add shared-app github');
+  expect(leftOf(report)['the server GitHub.com in .mcp.json']).toContain('add shared-app github_com ');
 });

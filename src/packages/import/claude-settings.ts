@@ -21,16 +21,17 @@ const settingsSchema = z.looseObject({
 });
 const serversSchema = z.object({ mcpServers: z.record(z.string(), z.unknown()) });
 
-/** As a server can be named here. */
+/** As a server can be named here. Claude Code's rules also have "_" for any other character, so both must agree. */
 const serverNameOf = (name: string): string =>
   name
     .toLowerCase()
-    .replace(/[^\w-]/g, '-')
+    .replace(/[^\w-]/g, '_')
     .replace(/^[_-]+/, '')
     .slice(0, 32);
 
 /** What policy calls the whole tool, or the tools of an MCP server, that a rule names. */
 function actionsOf(rule: string): string[] | undefined {
+  if (rule === 'mcp__*') return ['mcp:*'];
   const [, server, tool = '*'] = /^mcp__([\w.-]+?)(?:__([\w.*-]+))?$/.exec(rule) ?? [];
   if (server) return [`mcp:${serverNameOf(server)}:${tool.toLowerCase()}`];
   return ACTIONS.get(rule.replace(/\(\*{0,2}\)$/, ''));

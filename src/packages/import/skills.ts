@@ -76,7 +76,7 @@ export async function takeSkills(
 /** Makes a skill of each Markdown file, as a slash command or a subagent is. Says whether there was one. */
 export async function takePrompts(draft: Draft, top: string): Promise<boolean> {
   const before = draft.files.size;
-  for (const path of draft.filesIn(top).filter((file) => /(?<!\/readme)\.md$/i.test(file))) {
+  for (const path of draft.filesIn(top).filter((file) => /\.md$/i.test(file) && !file.endsWith('/README.md'))) {
     const text = await draft.text(path);
     const description = text !== undefined && describe(draft, path, text);
     if (!text || !description) continue;
