@@ -9,10 +9,10 @@ import { requireModestJson } from '../core/json.ts';
 import { MIB } from '../events/body.ts';
 import type { Services } from '../instance/services.ts';
 import { bearerIn, tokenAccess } from './access.ts';
+import { RECHECK_MS } from './recheck.ts';
 
 const MAX_MESSAGE_BYTES = 16 * MIB;
 const MAX_UNREAD_BYTES = 64 * MIB;
-const RECHECK_MS = 5000;
 
 export async function openTunnel(
   protocol: 'acp' | 'mcp',

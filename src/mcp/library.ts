@@ -4,10 +4,11 @@ import { ProtocolError, ProtocolErrorCode, type Server } from '@modelcontextprot
 import { statAntFile } from '../agents/files.ts';
 import type { SkillList } from '../agents/skills/actions.ts';
 import { scrub } from '../broker/scrub/client.ts';
+import { every } from '../clients/recheck.ts';
 import type { Caller } from '../gate/caller.ts';
 import type { FileEntry } from '../http/dav/actions.ts';
 import { contentsOf } from './files.ts';
-import { every, serveSubscriptions } from './subscriptions.ts';
+import { serveSubscriptions } from './subscriptions.ts';
 import { asProtocolError, type Visit } from './visit.ts';
 
 const SCHEME = 'formicary:///';

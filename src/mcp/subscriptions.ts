@@ -1,28 +1,15 @@
 // One client's subscriptions. Each lasts only while its token could still make it.
 import type { Server } from '@modelcontextprotocol/server';
 import type { Line } from '../broker/mcp/relay.ts';
+import { every, RECHECK_MS } from '../clients/recheck.ts';
 import type { Caller } from '../gate/caller.ts';
 import { asProtocolError, occupy, type Visit } from './visit.ts';
-
-const RECHECK_MS = 5000;
 
 interface Source {
   /** Passes the gate, and then reports on the line until that ends. */
   watch(caller: Caller, uri: string, line: Required<Pick<Line, 'ended' | 'updated' | 'lost'>>): Promise<unknown>;
+  /** False, or throws, if it could not be made now. */
   allows(caller: Caller, uri: string): boolean;
-}
-
-/** A failure of `work` is tried again at the next tick. */
-export function every(ms: number, until: AbortSignal, work: () => unknown): void {
-  if (until.aborted) return;
-  const timer = setInterval(
-    () =>
-      Promise.resolve()
-        .then(work)
-        .catch(() => undefined),
-    ms,
-  ).unref();
-  until.addEventListener('abort', () => clearInterval(timer));
 }
 
 export function serveSubscriptions(server: Server, { services, authenticate }: Visit, source: Source): void {

@@ -95,4 +95,6 @@ test("Formicary's own server passes the scenarios that need no sample server", S
   const scenarios = await runSuite(site, `${site.url}/mcp/${token}`);
   expect(Object.keys(scenarios)).toEqual(expect.arrayContaining(WITHOUT_SAMPLE));
   expect(failing(scenarios, (name) => WITHOUT_SAMPLE.includes(name))).toEqual([]);
+  // It has no sample tool, which shows that a failure would be noticed.
+  expect(failing(scenarios, (name) => /^tools-call-(image|sampling)$/.test(name))).toHaveLength(2);
 });

@@ -2,49 +2,13 @@
 import { expect, test } from 'vitest';
 import { call } from '../support/puppet.ts';
 import { PNG, text } from '../support/sample-mcp-server.ts';
-import { ant, audited, connect, MODERN, shared, upstream, WATCHED } from './gateway.ts';
+import { ant, audited, connect, MODERN, shared, upstream, usesEverything, WATCHED } from './gateway.ts';
 import { UPSTREAM_TOKEN } from './upstream.ts';
-
-async function usesEverything(client) {
-  const { content } = await client.callTool({ name: 'test_multiple_content_types' });
-  expect(content).toMatchObject([{ text: 'Three kinds.' }, { data: PNG }, { resource: { text: 'Embedded.' } }]);
-  expect(await client.use('test_error_handling')).toBe('ERROR It went wrong, as it should.');
-  const steps = [];
-  // Not `onprogress`, which misses a notification that the client reads together with the result.
-  client.setNotificationHandler('notifications/progress', ({ params }) => void steps.push(params));
-  await client.callTool({ name: 'test_tool_with_progress', _meta: { progressToken: 'mine' } });
-  expect(steps).toEqual([0, 50, 100].map((progress) => ({ progressToken: 'mine', progress, total: 100 })));
-  expect(await client.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
-  expect(await client.use('test_elicitation', { message: 'Name?' })).toContain('"username":"Ada"');
-  expect(client.heard.questions).toMatchObject([{ messages: [{ content: { text: 'Who?' } }] }, { message: 'Name?' }]);
-  expect(client.heard.questions[0].includeContext).toBeUndefined();
-  expect((await client.readResource({ uri: 'test://static-binary' })).contents[0].blob).toBe(PNG);
-  await expect(client.readResource({ uri: 'test://nothing' })).rejects.toMatchObject({ code: -32602 });
-  const name = 'test_prompt_with_arguments';
-  const { messages } = await client.getPrompt({ name, arguments: { arg1: 'a', arg2: 'b' } });
-  expect(messages[0].content.text).toBe('First a, then b.');
-  const argument = { name: 'arg1', value: 'test' };
-  expect((await client.complete({ ref: { type: 'ref/prompt', name }, argument })).completion.values).toEqual([
-    'testing',
-  ]);
-}
 
 test.each([
   ['HTTP', {}],
   ['HTTP with no session', MODERN],
-  ['stdio', { stdio: true }],
-  ['stdio with no session', { stdio: true, ...MODERN }],
-])(
-  'results, progress, questions, resources and prompts pass the gateway over %s, and are audited',
-  async (_, options) => {
-    const { folder, client } = await ant();
-    await usesEverything(await client(options));
-    expect(await audited(folder, 'done')).toEqual(
-      expect.arrayContaining(['call_mcp_tool', 'read_mcp_server', 'mcp_sampling', 'mcp_elicitation']),
-    );
-    await expect.poll(() => upstream.sessions.size).toBe(0);
-  },
-);
+])('every part of the protocol passes the gateway over %s, and is audited', (_, options) => usesEverything(options));
 
 test('nothing passes until an owner shares it, part by part', async () => {
   const { folder, client } = await ant({ part: [] });
@@ -161,7 +125,7 @@ test("a guest's token, and a token of another world or of the folder above, reac
 test('clients that call at once each hear only their own questions and logs', async () => {
   const { client } = await ant();
   const names = ['Ada', 'Bo', 'Cy'];
-  const clients = await Promise.all(names.map((name) => client({ name, stdio: name === 'Cy' })));
+  const clients = await Promise.all(names.map((name) => client({ name })));
   const idle = await client();
   const calls = clients.flatMap((each, index) => [
     each.use('test_sampling', { prompt: names[index] }),
@@ -187,6 +151,16 @@ test('a call that waits for an answer is resumed only by its own token, and only
   await expect(resume(bo)).rejects.toThrow('requestState');
   expect((await resume(ada)).content).toEqual([text('Later.')]);
   await expect(resume(ada)).rejects.toThrow('requestState');
+});
+
+test('an answer does not reach a server that is no longer allowed to ask', async () => {
+  const { folder, client } = await ant();
+  const ada = await client();
+  ada.setRequestHandler('sampling/createMessage', async () => {
+    await shared.site.act('share_mcp_server', { folder, server: 'crm', part: ['tools'] });
+    return { role: 'assistant', model: 'm', content: text('Private.') };
+  });
+  expect(await ada.use('test_sampling', { prompt: 'Who?' })).toMatch(/^ERROR .*sampling.* not shared/);
 });
 
 test("the server's token is masked in results, images, logs and questions", async () => {

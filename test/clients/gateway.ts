@@ -1,8 +1,8 @@
 // One instance and one outside MCP server, for each file that tests the gateway.
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { text } from '../support/sample-mcp-server.ts';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { PNG, text } from '../support/sample-mcp-server.ts';
 import { BIN } from '../support/site.ts';
 import { sharedSite } from './support.ts';
 import { addShared, EVERYTHING, startUpstream } from './upstream.ts';
@@ -15,7 +15,14 @@ export const sampling = (content) => ({
 });
 
 export const shared = sharedSite();
-export const held = new Set();
+/** The calls that the upstream server is still working on, each with its `id` and a way to `finish` it. */
+export const held = new Map();
+function hold({ id }, { signal }) {
+  return new Promise((finish) => {
+    held.set(signal, { id, finish });
+    signal.addEventListener('abort', () => finish([]));
+  }).finally(() => held.delete(signal));
+}
 export let upstream: Awaited<ReturnType<typeof startUpstream>>;
 beforeAll(async () => {
   upstream = await startUpstream({
@@ -37,9 +44,11 @@ beforeAll(async () => {
       for (let count = 0; count < 20; count++) await send(sampling(text('Again?')));
       return [];
     },
-    hold(_, { signal }) {
-      held.add(signal);
-      return new Promise((resolve) => signal.addEventListener('abort', () => held.delete(signal) && resolve([])));
+    hold,
+    refund_order: hold,
+    async ask_and_hold(input, request) {
+      request.send(sampling(text('Who?'))).catch(String);
+      return hold(input, request);
     },
   });
 });
@@ -96,3 +105,34 @@ export async function connect(
 
 export const audited = async (folder, outcome) =>
   (await shared.site.act('tail_audit', { folder, outcome, limit: 200 })).entries.map(({ name }) => name);
+
+/** Results, progress, questions, resources and prompts pass, and are audited. */
+export async function usesEverything(options) {
+  const { folder, client: open } = await ant();
+  const client = await open(options);
+  const { content } = await client.callTool({ name: 'test_multiple_content_types' });
+  expect(content).toMatchObject([{ text: 'Three kinds.' }, { data: PNG }, { resource: { text: 'Embedded.' } }]);
+  expect(await client.use('test_error_handling')).toBe('ERROR It went wrong, as it should.');
+  const steps = [];
+  // Not `onprogress`, which misses a notification that the client reads together with the result.
+  client.setNotificationHandler('notifications/progress', ({ params }) => void steps.push(params));
+  await client.callTool({ name: 'test_tool_with_progress', _meta: { progressToken: 'mine' } });
+  expect(steps).toEqual([0, 50, 100].map((progress) => ({ progressToken: 'mine', progress, total: 100 })));
+  expect(await client.use('test_sampling', { prompt: 'Who?' })).toBe('Ada');
+  expect(await client.use('test_elicitation', { message: 'Name?' })).toContain('"username":"Ada"');
+  expect(client.heard.questions).toMatchObject([{ messages: [{ content: { text: 'Who?' } }] }, { message: 'Name?' }]);
+  expect(client.heard.questions[0].includeContext).toBeUndefined();
+  expect((await client.readResource({ uri: 'test://static-binary' })).contents[0].blob).toBe(PNG);
+  await expect(client.readResource({ uri: 'test://nothing' })).rejects.toMatchObject({ code: -32602 });
+  const name = 'test_prompt_with_arguments';
+  const { messages } = await client.getPrompt({ name, arguments: { arg1: 'a', arg2: 'b' } });
+  expect(messages[0].content.text).toBe('First a, then b.');
+  const argument = { name: 'arg1', value: 'test' };
+  expect((await client.complete({ ref: { type: 'ref/prompt', name }, argument })).completion.values).toEqual([
+    'testing',
+  ]);
+  expect(await audited(folder, 'done')).toEqual(
+    expect.arrayContaining(['call_mcp_tool', 'read_mcp_server', 'mcp_sampling', 'mcp_elicitation']),
+  );
+  await expect.poll(() => upstream.sessions.size).toBe(0);
+}

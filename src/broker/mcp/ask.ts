@@ -4,7 +4,7 @@ import type { ActionContext } from '../../gate/action.ts';
 import type { Services } from '../../instance/services.ts';
 import { inAuthd } from '../outside/delegate.ts';
 import { keepVigil, relayFor } from './relay.ts';
-import { MCP_EXCHANGE, type McpServer, mcpBlock } from './server.ts';
+import { MCP_EXCHANGE, type McpServer, mcpBlock, type Shareable } from './server.ts';
 import { digestOfTool, type McpAnswer, type McpQuestion, type McpTool, shownTool } from './tool.ts';
 
 const MAX_TOOLS = 300;
@@ -26,10 +26,10 @@ export function serverAt({ config, layout }: Services, { folder, server }: Place
   throw new Refusal('not_found', `${folder} has no MCP server ${server}. ${fix}`);
 }
 
-export function requireShared(services: Services, place: Place, part: 'tools' | 'resources' | 'prompts'): void {
+export function requireShared(services: Services, place: Place, part: Shareable): void {
   if (serverAt(services, place).share?.includes(part)) return;
   const fix = `formicary mcp ${services.layout.name} share ${place.folder} ${place.server} --part ${part}`;
-  throw denied(`the ${part} of ${place.server} are not shared. An owner can share them with: ${fix}`);
+  throw denied(`the part "${part}" of ${place.server} is not shared. An owner can share it with: ${fix}`);
 }
 
 export async function ask(context: ActionContext, place: Place, asked: McpQuestion): Promise<McpAnswer> {

@@ -79,7 +79,7 @@ export function keeping<T extends object>(result: T, server: string, may: (readi
   return Object.fromEntries(kept);
 }
 
-export function policyOn({
+function policyOn({
   caller,
   services,
 }: Pick<ActionContext, 'caller' | 'services'>): (reading: Reading) => Decision['outcome'] {

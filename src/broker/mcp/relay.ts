@@ -49,8 +49,11 @@ export type Relay = NonNullable<McpQuestion['relay']> & { take(message: Relayed)
 const lines = (): Map<string, Line> => new Map();
 const relays = (): Map<string, Relay> => new Map();
 
+/** Begins every name that this process gives, so that a line which has ended is not taken for another node's. */
+const OURS = newSecret();
+
 function keep<T>(table: Map<string, T>, value: T, until: AbortSignal): string {
-  const id = newSecret();
+  const id = OURS + newSecret();
   if (!until.aborted) table.set(id, value);
   until.addEventListener('abort', () => table.delete(id));
   return id;
@@ -59,13 +62,15 @@ function keep<T>(table: Map<string, T>, value: T, until: AbortSignal): string {
 /** Gives the name by which a caller carries the line through the gate. */
 export const openLine = (services: Services, line: Line): string => keep(services.use(lines), line, line.ended);
 
-/** Undefined if no client waits in this process. */
+/** Undefined if no client waits in this process. A request whose client left while the gate held it is refused. */
 export function relayFor(
   { caller, services, callId }: ActionContext,
   name: string,
   { share = [] }: McpServer,
 ): Relay | undefined {
-  const line = services.use(lines).get(caller.client?.line ?? '');
+  const id = caller.client?.line ?? '';
+  const line = services.use(lines).get(id);
+  if (!line && id.startsWith(OURS)) throw denied('the client has gone, or has cancelled the request.');
   if (!line) return undefined;
   const asks = line.asks?.filter((ask) => share.includes(ask)) ?? [];
   const hungUp = new Promise((resolve) => line.ended.addEventListener('abort', () => resolve(null)));

@@ -18,6 +18,7 @@ export const serverFields = {
 };
 
 export const shareable = z.enum(['tools', 'resources', 'prompts', 'sampling', 'elicitation']);
+export type Shareable = z.output<typeof shareable>;
 
 const hint = z.boolean().optional();
 const consent = z.strictObject({ digest: z.string(), readOnlyHint: hint, destructiveHint: hint, idempotentHint: hint });

@@ -2,6 +2,7 @@
 import type { Context } from 'hono';
 import { bearerIn, tokenAccess } from '../../clients/access.ts';
 import { antsOf } from '../../clients/ask.ts';
+import { hangUpIfRevoked } from '../../clients/recheck.ts';
 import { Refusal } from '../../core/errors.ts';
 import { worldOf } from '../../core/folder.ts';
 import { parseOrRefuse } from '../../core/issues.ts';
@@ -39,6 +40,7 @@ async function answer(services: Services, context: Context): Promise<Response> {
   const body = parseJsonObject(await readBody(context, 16 * MIB, caller.folder), EXAMPLE);
   const request = parseOrRefuse(completionRequest, body, 'The body');
   known(request.model);
+  hangUpIfRevoked(context.env.outgoing, authenticate);
   return complete(services, authenticate, context, request);
 }
 

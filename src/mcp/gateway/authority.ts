@@ -1,8 +1,12 @@
 // A client of the gateway acts in the ant's place, so it has no more than the ant's policy gives, and no more than its token.
 import { callMcpTool } from '../../broker/mcp/actions.ts';
+import { own, requireShared, serverAt } from '../../broker/mcp/ask.ts';
+import type { Shareable } from '../../broker/mcp/server.ts';
+import { denied } from '../../core/errors.ts';
 import type { Action } from '../../gate/action.ts';
 import type { Caller } from '../../gate/caller.ts';
-import { isGranted } from '../../gate/policy/decide.ts';
+import { decide, isGranted } from '../../gate/policy/decide.ts';
+import { questionOf, snapshotPolicy } from '../../gate/policy/question.ts';
 import type { Services } from '../../instance/services.ts';
 
 type Input = Record<string, unknown>;
@@ -32,4 +36,22 @@ export function inAntsPlace({ folder, sender }: Caller, line?: string, withheld?
     client: { line },
     tool: { name: 'gateway', withheld, untrusted: 'an outside client' },
   };
+}
+
+/** For a call or a subscription that has passed the gate and still runs: throws if it would not pass now. */
+export function requireStillAllowed(
+  services: Services,
+  caller: Caller,
+  action: Action,
+  input: Input & { server: string; tool?: string },
+  parts: Shareable[],
+): void {
+  const { server, tool } = input;
+  const place = { folder: caller.folder, server };
+  for (const part of parts) requireShared(services, place, part);
+  if (tool && !own(serverAt(services, place).tools, tool)) throw denied(`an owner no longer consents to ${tool}.`);
+  const acting = inAntsPlace(caller, undefined, whyNot(services, caller, action, input));
+  const { rulesOf } = snapshotPolicy(services.config, caller.folder);
+  const { outcome, reason } = decide(questionOf(acting, action, [], input), rulesOf);
+  if (outcome !== 'allow') throw denied(reason);
 }

@@ -4,23 +4,22 @@ import type { CallToolResult, Result, Server, ServerContext, Tool } from '@model
 import { callMcpTool, listMcpTools } from '../../broker/mcp/actions.ts';
 import { own } from '../../broker/mcp/ask.ts';
 import { withoutMaskedMedia } from '../../broker/mcp/media.ts';
-import { keeping, policyOn, type Reading, readMcpServer } from '../../broker/mcp/read.ts';
+import { keeping, type Reading, readMcpServer } from '../../broker/mcp/read.ts';
 import { type Line, openLine } from '../../broker/mcp/relay.ts';
-import { type McpServer, mcpBlock } from '../../broker/mcp/server.ts';
-import { Refusal, toRefusal } from '../../core/errors.ts';
+import { mcpBlock } from '../../broker/mcp/server.ts';
+import type { Ask } from '../../broker/mcp/tool.ts';
+import { Refusal } from '../../core/errors.ts';
 import type { Action } from '../../gate/action.ts';
 import type { Caller } from '../../gate/caller.ts';
 import { serveSubscriptions } from '../subscriptions.ts';
 import { asProtocolError, occupy, type Visit } from '../visit.ts';
-import { inAntsPlace, whyNot } from './authority.ts';
+import { inAntsPlace, requireStillAllowed, whyNot } from './authority.ts';
 import { asksOf, ToolCall } from './tool-call.ts';
 
 type Input = Record<string, unknown>;
 
 export function serveGateway(server: Server, visit: Visit, upstream: string): void {
   const { services, authenticate } = visit;
-  const sharedBy = ({ folder }: Caller): NonNullable<McpServer['share']> =>
-    own(services.config.policy(folder, mcpBlock), upstream)?.share ?? [];
   const refusal = (caller: Caller, action: Action, input: Input): string | undefined =>
     whyNot(services, caller, action, { ...input, server: upstream });
 
@@ -33,6 +32,7 @@ export function serveGateway(server: Server, visit: Visit, upstream: string): vo
 
   async function request<T>(caller: Caller, action: Action, input: Input, { mcpReq }: ServerContext): Promise<T> {
     const life = occupy(services, caller, 'requests');
+    if (mcpReq.signal.aborted) life.abort();
     mcpReq.signal.addEventListener('abort', () => life.abort());
     return pass<T>(caller, action, input, { ended: life.signal }).finally(() => life.abort());
   }
@@ -56,7 +56,7 @@ export function serveGateway(server: Server, visit: Visit, upstream: string): vo
   server.setRequestHandler('tools/list', async (_, context) => {
     const caller = await authenticate();
     try {
-      const shared = sharedBy(caller);
+      const shared = own(services.config.policy(caller.folder, mcpBlock), upstream)?.share ?? [];
       if (shared.length > 0 && !shared.includes('tools')) return { tools: [] };
       const { tools } = await request<{ tools: Tool[] }>(caller, listMcpTools as Action, {}, context);
       return { tools: tools.filter(({ name }) => !refusal(caller, callMcpTool, { tool: name })) };
@@ -67,19 +67,15 @@ export function serveGateway(server: Server, visit: Visit, upstream: string): vo
 
   server.setRequestHandler('tools/call', async ({ params }, context) => {
     const caller = await authenticate();
-    const failed = (error: unknown): CallToolResult => ({
-      content: [{ type: 'text', text: toRefusal(error).message }],
-      isError: true,
-    });
+    const input = { server: upstream, tool: params.name, arguments: params.arguments ?? {} };
     const owner = JSON.stringify([caller.sender.id, upstream, params.name]);
+    const check = async (...asks: Ask[]): Promise<void> =>
+      requireStillAllowed(services, await authenticate(), callMcpTool, input, ['tools', ...asks]);
     const start = (): ToolCall =>
       new ToolCall(
         visit,
-        { owner, life: occupy(services, caller, 'requests'), asks: asksOf(server, context) },
-        (line) =>
-          pass<CallToolResult>(caller, callMcpTool, { tool: params.name, arguments: params.arguments }, line).catch(
-            failed,
-          ),
+        { owner, check, life: occupy(services, caller, 'requests'), asks: asksOf(server, context) },
+        (line) => pass<CallToolResult>(caller, callMcpTool, input, line),
       );
     return (ToolCall.resumedBy(visit, owner, context) ?? start()).attend(context);
   });
@@ -108,8 +104,9 @@ export function serveGateway(server: Server, visit: Visit, upstream: string): vo
   const subscribing = (uri: string): Reading => ({ server: upstream, request: 'resources/subscribe', uri });
   serveSubscriptions(server, visit, {
     watch: (caller, uri, line) => pass(caller, readMcpServer, subscribing(uri), line),
-    allows: (caller, uri) =>
-      sharedBy(caller).includes('resources') &&
-      policyOn({ services, caller: inAntsPlace(caller) })(subscribing(uri)) === 'allow',
+    allows(caller, uri) {
+      requireStillAllowed(services, caller, readMcpServer, subscribing(uri), ['resources']);
+      return true;
+    },
   });
 }

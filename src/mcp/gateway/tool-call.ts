@@ -14,6 +14,8 @@ import {
 } from '@modelcontextprotocol/server';
 import type { Line } from '../../broker/mcp/relay.ts';
 import { ASKING_SECONDS, ASKS, type Ask } from '../../broker/mcp/tool.ts';
+import { every, RECHECK_MS } from '../../clients/recheck.ts';
+import { toRefusal } from '../../core/errors.ts';
 import { newSecret } from '../../core/ids.ts';
 import type { Visit } from '../visit.ts';
 
@@ -22,6 +24,15 @@ type Outcome = CallToolResult | InputRequiredResult;
 interface Question {
   request: InputRequests[string];
   answer(response: unknown): void;
+}
+
+interface Terms {
+  /** Names the token, the server and the tool. */
+  owner: string;
+  life: AbortController;
+  asks: Ask[];
+  /** Rejects if the call, or these questions in it, would no longer be allowed. */
+  check(...asks: Ask[]): Promise<void>;
 }
 
 /** Calls that wait for their client to come back, by the state that it was given and by whose they are. */
@@ -45,26 +56,33 @@ export class ToolCall {
   #wake: (() => void) | undefined;
   #expiry: NodeJS.Timeout | undefined;
 
-  /** `owner` names the token, the server and the tool. `run` must not reject. */
-  constructor(
-    visit: Visit,
-    { owner, life, asks }: { owner: string; life: AbortController; asks: Ask[] },
-    run: (line: Line) => Promise<CallToolResult>,
-  ) {
+  constructor(visit: Visit, { owner, life, asks, check }: Terms, run: (line: Line) => Promise<CallToolResult>) {
     this.#visit = visit;
     this.#owner = owner;
     this.#life = life;
+    let stopped: string | undefined;
+    every(RECHECK_MS, life.signal, () =>
+      check().catch((error: unknown) => {
+        stopped = `The call was stopped, but may have taken effect. ${toRefusal(error).message}`;
+        life.abort();
+      }),
+    );
     this.#result = run({
       ended: life.signal,
       asks,
-      ask: (kind, params) => this.#ask(kind, params),
+      ask: async (kind, params) => {
+        await check(kind);
+        const response = await this.#ask(kind, params);
+        await check(kind);
+        return response;
+      },
       log: async ({ level, data, logger }) => this.#request?.log(level, data, logger),
       progress: async (params) => {
         const progressToken = this.#request?._meta?.progressToken;
         if (progressToken === undefined) return;
         await this.#request?.notify({ method: 'notifications/progress', params: { ...params, progressToken } });
       },
-    });
+    }).catch((error) => ({ content: [{ type: 'text', text: stopped ?? toRefusal(error).message }], isError: true }));
   }
 
   /** The call that this request comes back to, if it says that it does. */
@@ -109,13 +127,7 @@ export class ToolCall {
   async #ask(kind: Ask, params: Record<string, unknown>): Promise<unknown> {
     const request = { method: ASKS[kind], params };
     const signal = this.#life.signal;
-    // A token that was revoked during the call neither hears the question nor gives the answer.
-    await this.#visit.authenticate();
-    if (this.#visit.era === 'legacy') {
-      const response = await this.#request?.send(request, { signal, timeout: ASKING_SECONDS * 1000 });
-      await this.#visit.authenticate();
-      return response;
-    }
+    if (this.#visit.era === 'legacy') return this.#request?.send(request, { signal, timeout: ASKING_SECONDS * 1000 });
     return new Promise((answer, fail) => {
       signal.throwIfAborted();
       signal.addEventListener('abort', () => fail(signal.reason));
