@@ -30,6 +30,12 @@ test('nothing passes until an owner shares it, part by part', async () => {
   expect(await ada.use('test_elicitation', { message: 'Name?' })).toContain('Ada');
   expect(await (await client({ capabilities: {} })).use('test_elicitation', { message: 'Name?' })).toMatch(/^ERROR/);
   await expect(ada.readResource({ uri: WATCHED })).rejects.toThrow('not shared');
+
+  const place = { folder, server: 'crm' };
+  const shareTools = () => shared.site.act('share_mcp_server', { ...place, part: ['tools'] });
+  expect(await shareTools()).not.toContain('consent');
+  await shared.site.act('add_mcp_server', { ...place, url: upstream.url });
+  expect(await shareTools()).toContain('no tool until you consent');
 });
 
 test('a token gets the tools that only read unless it names others, and a name is good for the gateway alone', async () => {

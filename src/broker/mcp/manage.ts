@@ -166,12 +166,15 @@ const shareServer = defineAction({
   prose: ({ folder, server, part }) =>
     `shared ${part.join(', ') || 'nothing'} of the MCP server ${server} of ${folder}`,
   async handler({ part, ...where }, context) {
-    const { config } = context.services;
+    const { config, layout } = context.services;
+    const server = serverAt(context.services, where);
     const share = part.length > 0 ? [...new Set(part)] : undefined;
-    await write(context, where, 'Share', { ...serverAt(context.services, where), share });
+    await write(context, where, 'Share', { ...server, share });
     if (!share) return `Nothing of ${where.server} is shared.`;
     const address = `${config.publicUrl()}/mcp?server=${where.server}`;
-    return `Shared ${share.join(', ')}. A client with a token of ${where.folder} connects to ${address}`;
+    const done = `Shared ${share.join(', ')}. A client with a token of ${where.folder} connects to ${address}`;
+    if (!share.includes('tools') || Object.keys(server.tools).length > 0) return done;
+    return `${done}\nIt sees no tool until you consent: formicary mcp ${layout.name} review ${where.folder} ${where.server}`;
   },
 });
 
