@@ -20,9 +20,9 @@ export interface OpenDirectory {
   path: string;
 }
 
-export function openDirectory(path: string, flags: number = O_NOFOLLOW): OpenDirectory {
+export function openDirectory(path: string | Buffer, flags: number = O_NOFOLLOW): OpenDirectory {
   const fd = fs.openSync(path, O_RDONLY | O_DIRECTORY | flags);
-  return { fd, path: process.platform === 'linux' ? `/proc/self/fd/${fd}` : path };
+  return { fd, path: process.platform === 'linux' ? `/proc/self/fd/${fd}` : path.toString() };
 }
 
 function segmentsOf(relative: string): string[] {
@@ -174,7 +174,8 @@ export function makeAntDirectory(directory: string, relative: string): void {
   orRefuse(relative, () => inside(directory, segmentsOf(relative), true, () => undefined));
 }
 
-function removeTree(path: string): void {
+/** By bytes, as a name need not be UTF-8. */
+function removeTree(path: string | Buffer): void {
   if (!fs.lstatSync(path).isDirectory()) {
     fs.unlinkSync(path);
     return;
@@ -182,7 +183,9 @@ function removeTree(path: string): void {
   const open = openDirectory(path);
   try {
     fs.fchmodSync(open.fd, 0o700);
-    for (const name of fs.readdirSync(open.path)) unlessAbsent(() => removeTree(`${open.path}/${name}`));
+    const prefix = Buffer.from(`${open.path}/`);
+    for (const name of fs.readdirSync(open.path, 'buffer'))
+      unlessAbsent(() => removeTree(Buffer.concat([prefix, name])));
   } finally {
     fs.closeSync(open.fd);
   }

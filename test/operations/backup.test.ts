@@ -14,7 +14,7 @@ test('a backup of a running instance comes back whole on another path', async ()
   const { site, model, run, head } = await shellSite(['acme']);
   await run(
     'acme',
-    `echo plum > fruit.md; echo kept > work/$'latin\\xe9'; printf 'echo ran' > tool; chmod +x tool; mkfifo pipe; ln -s ../../.env key`,
+    `echo plum > fruit.md; echo kept > work/$'latin\\xe9'; ln -s $'latin\\xe9' work/link; printf 'echo ran' > tool; chmod +x tool; mkfifo pipe; ln -s ../../.env key`,
   );
   const link = await site.link('acme');
   const first = await site.say(link, 'Remember the heron', { key: 'once' });
@@ -35,8 +35,11 @@ test('a backup of a running instance comes back whole on another path', async ()
   await other.say(link, 'And now?');
   expect(model.requests.at(-1).raw).toContain('Remember the heron');
   expect(model.requests.at(-1).headers.authorization).toBe(`Bearer ${MODEL_KEY}`);
-  const { text } = await run('acme', 'cat work/latin*; ./tool; readlink key; echo more >> fruit.md && echo written');
-  expect(text).toContain('kept\nran\n../../.env\nwritten');
+  const { text } = await run(
+    'acme',
+    'cat work/latin* work/link; ./tool; readlink key; echo more >> fruit.md && echo written',
+  );
+  expect(text).toContain('kept\nkept\nran\n../../.env\nwritten');
   const exported = join(other.scratch, 'audit');
   await other.cli(['audit', other.name, 'export', 'acme', exported]);
   expect((await other.cli(['audit', 'verify', exported])).code).toBe(0);

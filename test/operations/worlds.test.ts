@@ -6,7 +6,7 @@ import { storedText } from '../support/store.ts';
 
 test('a world is exported, erased without a trace of its content, and imported again', async () => {
   const { site, run, links } = await shellSite(['acme', 'acme/sales', 'acme-two']);
-  await run('acme/sales', 'echo heron > "héron note.md"; echo heron > heron.md');
+  await run('acme/sales', `echo heron > "héron note.md"; echo heron > heron.md; echo heron > work/$'caf\\xe9'`);
   await run('acme-two', 'echo plum > plum.md');
   await site.say('acme', 'The heron has landed');
   // So that the search index holds it too.

@@ -205,7 +205,10 @@ test('a folder with 1,000 children needs no more mounts than one with none, and 
     () => site.write('groups/crowd/host.md', 'from the host'),
     read('host.md'),
     write('PERSONA.md', 'Brisk.'),
+    `mkdir $'odd\\xe9' café; echo o | tee $'odd\\xe9/in' $'odd\\xe9.md' café/in café.md`,
   ]);
+  for (const name of ['odd\xe9/in', 'odd\xe9.md', 'caf\xc3\xa9/in', 'caf\xc3\xa9.md'])
+    expect(readFileSync(Buffer.from(`${site.root}/groups/crowd/${name}`, 'latin1'), 'utf8')).toBe('o\n');
   const born = () => site.act('register_group', { folder: 'crowd/late' });
   const [, undisturbed] = await turn('crowd', ['echo same > /tmp/t', born, 'cat /tmp/t; ls late 2>/dev/null; true']);
   expect(undisturbed).toBe('same');

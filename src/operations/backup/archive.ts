@@ -1,4 +1,5 @@
 // Between a directory and a tar. Ants write in these directories, so links are stored and made, but never followed.
+import { isUtf8 } from 'node:buffer';
 import * as fs from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { Pack, Header as TarHeader } from 'tar-stream';
@@ -13,11 +14,22 @@ const CHUNK_BYTES = 256 * 1024;
 /** tar-stream takes names as text, so one that is not UTF-8 travels in an extended header as well. */
 type Header = Partial<TarHeader> & { name: string };
 const RAW_NAME = 'FORMICARY.name';
+const RAW_LINK = 'FORMICARY.link';
 
 function headerFor(rawPath: string, { mode, uid, gid, mtime }: fs.Stats): Header {
   const name = fromRaw(rawPath);
   const pax = toRaw(name) === rawPath ? undefined : { [RAW_NAME]: rawBytes(rawPath).toString('hex') };
   return { name, mode: mode & 0o777, uid, gid, mtime, pax };
+}
+
+function withLink(header: Header, target: Buffer): Header {
+  const pax = isUtf8(target) ? header.pax : { ...(header.pax as object), [RAW_LINK]: target.toString('hex') };
+  return { ...header, type: 'symlink', linkname: target.toString(), pax };
+}
+
+function linkOf({ linkname, pax }: Header): string | Buffer {
+  const raw = (pax as Record<string, string> | null | undefined)?.[RAW_LINK];
+  return raw ? Buffer.from(raw, 'hex') : (linkname ?? '');
 }
 
 /** Exactly `size` bytes, as the header promised, even if the file is cut short meanwhile. */
@@ -46,8 +58,7 @@ async function packNode(tar: Pack, source: Buffer, path: string, wanted: (path: 
   try {
     const stats = fs.lstatSync(source);
     if (stats.isFile()) return await packFile(tar, source, path);
-    if (stats.isSymbolicLink())
-      tar.entry({ ...headerFor(path, stats), type: 'symlink', linkname: fs.readlinkSync(source) });
+    if (stats.isSymbolicLink()) tar.entry(withLink(headerFor(path, stats), fs.readlinkSync(source, 'buffer')));
     if (!stats.isDirectory()) return;
     directory = new OpenDirectory(source);
     tar.entry({ ...headerFor(path, stats), type: 'directory' });
@@ -89,7 +100,7 @@ export async function unpackEntry(
   try {
     const target = parent.at(lastName(path));
     const mode = (header.mode ?? 0o600) & 0o777;
-    if (header.type === 'symlink') fs.symlinkSync(header.linkname ?? '', target);
+    if (header.type === 'symlink') fs.symlinkSync(linkOf(header), target);
     else if (header.type === 'directory') fs.mkdirSync(target);
     else if (header.type === 'file')
       await fs.promises.writeFile(target, content as AsyncIterable<Buffer>, { flag: 'wx', mode });

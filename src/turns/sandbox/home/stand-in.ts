@@ -7,27 +7,30 @@ import { removeAntPath } from '../../../agents/files.ts';
 import { worldOf } from '../../../core/folder.ts';
 import { newId } from '../../../core/ids.ts';
 import type { Layout } from '../../../core/layout.ts';
+import { fromRaw, rawBytes, toRaw } from '../../../state/git/paths.ts';
 import { childNames } from './children.ts';
 import { giveToAnt } from './ownership.ts';
 
 const standInsOf = (layout: Layout): string => join(layout.store, 'sandbox/homes');
-const inodeOf = (path: string): number | undefined => lstatSync(path, { throwIfNoEntry: false })?.ino;
+/** An ant's names need not be UTF-8. */
+const at = (directory: string, rawName: string): Buffer => rawBytes(`${toRaw(directory)}/${rawName}`);
+const isDirectory = (path: Buffer): boolean => lstatSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+const inodeOf = (path: string | Buffer): number | undefined => lstatSync(path, { throwIfNoEntry: false })?.ino;
 
 export function canStandIn(layout: Layout, folder: string): boolean {
   return statSync(layout.store).dev === statSync(layout.group(folder)).dev;
 }
 
 /** Where a new entry goes: beside, never over, a child or something else that has its name by now. */
-function freePlace(layout: Layout, folder: string, name: string): string {
-  const path = join(layout.group(folder), name);
-  return inodeOf(path) || childNames(layout, folder).has(name) ? `${path}.${newId('new')}` : path;
+function freePlace(layout: Layout, folder: string, rawName: string): Buffer {
+  const isTaken = inodeOf(at(layout.group(folder), rawName)) || childNames(layout, folder).has(fromRaw(rawName));
+  return at(layout.group(folder), isTaken ? `${rawName}.${newId('new')}` : rawName);
 }
 
-function dissolve(layout: Layout, folder: string, name: string, keep: (directory: string) => boolean): void {
+function dissolve(layout: Layout, folder: string, name: string, keep: (rawName: string) => boolean): void {
   const path = join(standInsOf(layout), name);
-  for (const entry of inodeOf(layout.group(folder)) ? readdirSync(path, { withFileTypes: true }) : []) {
-    if (!entry.isDirectory() || !keep(entry.name)) continue;
-    renameSync(join(path, entry.name), freePlace(layout, folder, entry.name));
+  for (const entry of inodeOf(layout.group(folder)) ? readdirSync(path, 'latin1') : []) {
+    if (isDirectory(at(path, entry)) && keep(entry)) renameSync(at(path, entry), freePlace(layout, folder, entry));
   }
   removeAntPath(standInsOf(layout), name);
 }
@@ -37,7 +40,12 @@ export function recoverStandIns(layout: Layout, onlyWorld?: string): void {
   for (const name of inodeOf(standInsOf(layout)) ? readdirSync(standInsOf(layout)) : []) {
     const folder = name.split('+').slice(1).join('/');
     if (onlyWorld && worldOf(folder) !== onlyWorld) continue;
-    dissolve(layout, folder, name, (directory) => readdirSync(join(standInsOf(layout), name, directory)).length > 0);
+    dissolve(
+      layout,
+      folder,
+      name,
+      (directory) => readdirSync(at(join(standInsOf(layout), name), directory)).length > 0,
+    );
   }
 }
 
@@ -67,11 +75,13 @@ export class StandIn {
   sync(): void {
     const real = this.#layout.group(this.#folder);
     const filesIn = (directory: string): string[] =>
-      readdirSync(directory, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? [] : [entry.name]));
+      readdirSync(directory, { withFileTypes: true, encoding: 'buffer' }).flatMap((entry) =>
+        entry.isDirectory() ? [] : [entry.name.toString('latin1')],
+      );
     for (const name of new Set([...filesIn(real), ...filesIn(this.path)])) {
-      const [inside, outside] = [join(this.path, name), join(real, name)];
+      const [inside, outside] = [at(this.path, name), at(real, name)];
       const [from, to] = inodeOf(inside) === this.#linked.get(name) ? [outside, inside] : [inside, outside];
-      if ([from, to].some((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory())) continue;
+      if ([from, to].some(isDirectory)) continue;
       if (inodeOf(from) === undefined) rmSync(to, { force: true });
       else if (inodeOf(from) !== inodeOf(to)) {
         const draft = join(standInsOf(this.#layout), `../${newId('link')}`);
@@ -85,6 +95,6 @@ export class StandIn {
   /** After the sandbox has ended. */
   close(): void {
     if (inodeOf(this.#layout.group(this.#folder))) this.sync();
-    dissolve(this.#layout, this.#folder, this.#name, (directory) => !this.directories.includes(directory));
+    dissolve(this.#layout, this.#folder, this.#name, (directory) => !this.directories.includes(fromRaw(directory)));
   }
 }
