@@ -15,6 +15,7 @@ import { databaseUrl } from '../../state/database-url.ts';
 import { createGitDirectory } from '../../state/git/init.ts';
 import { git } from '../../state/git/run.ts';
 import type { Migration } from '../../state/store.ts';
+import { stampOfMoves } from '../../turns/sandbox/home/renewal.ts';
 import { packPath } from './archive.ts';
 import { copyDatabases } from './databases.ts';
 import { encrypt } from './encryption.ts';
@@ -108,6 +109,7 @@ export async function writeArchive(
   addEntries: (tar: Pack, stage: string) => Promise<void>,
 ): Promise<void> {
   checkTarget(layout, file);
+  const moves = stampOfMoves(layout);
   const draft = join(dirname(file), `.${basename(file).slice(0, 100)}-${newId('draft')}`);
   // Not beside the file: the disk or the share that it goes to must see nothing that is not yet encrypted.
   await withScratch(layout, async (stage) => {
@@ -119,6 +121,11 @@ export async function writeArchive(
       (error) => tar.destroy(error),
     );
     await pipeline(bytes, fs.createWriteStream(draft, { flags: 'wx', mode: 0o600, flush: true }));
+    if (stampOfMoves(layout) !== moves)
+      throw new Refusal(
+        'conflict',
+        'A node took over a folder while it was being read. Nothing was saved; run it again.',
+      );
     fs.renameSync(draft, file);
   }).finally(() => fs.rmSync(draft, { force: true }));
 }

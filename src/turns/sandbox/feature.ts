@@ -85,15 +85,21 @@ export const sandbox: Feature = {
   async start(services, stop) {
     repeat(SWEEP_MS, stop, services.log, () => dropOldOutput(services.layout));
     try {
-      if (!services.cluster) recoverStandIns(services.layout);
+      if (!services.cluster) {
+        await renewFolders(services);
+        recoverStandIns(services.layout);
+      }
       await forgetOldReads(services);
     } catch (err) {
       services.log.warn({ err }, 'could not tidy up after earlier sandboxes');
     }
   },
   async worldTaken(world, services) {
-    recoverStandIns(services.layout, world);
-    await renewFolders(services, world);
+    try {
+      recoverStandIns(services.layout, world);
+    } finally {
+      await renewFolders(services, world);
+    }
   },
   close: closeSessions,
 };
