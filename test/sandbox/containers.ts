@@ -9,6 +9,8 @@ import { findProgram } from '../../src/turns/sandbox/backends/backend.ts';
 export interface ContainerEngine {
   /** The start of `[sandbox]` in formicary.toml. */
   settings: string;
+  /** For DOCKER_HOST. */
+  host?: string;
   run(...args: string[]): string;
   stop(): Promise<void>;
 }
@@ -40,7 +42,7 @@ export async function startDocker(directory: string): Promise<ContainerEngine> {
     await sleep(500);
   }
   const run = (...args: string[]) => output('docker', ['--host', host, ...args]);
-  return { settings: `[sandbox]\ndocker_host = "${host}"\n`, run, stop };
+  return { settings: `[sandbox]\ndocker_host = "${host}"\n`, host, run, stop };
 }
 
 /** Under the name docker, as some systems install it. */

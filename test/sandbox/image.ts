@@ -36,3 +36,17 @@ export function buildGuest(directory: string, image: string): string {
   execFileSync(fileURLToPath(new URL('../../guest/build.sh', import.meta.url)), [image, guest], { stdio: 'pipe' });
   return guest;
 }
+
+/** Stands in for the larger base image, in which `npm ci` runs: `base` with a compiler, and this machine's way to npm. */
+export function buildBuilder(directory: string, base: string): string {
+  const script = `mkdir builder; cd builder
+    cp -rL "$(dirname "$(realpath "$(type -P node)")")/../include/node" headers
+    cp -L "\${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}" authorities.crt
+    printf '%s\\n' 'FROM ${base}' \\
+      'RUN apt-get update && apt-get install --yes --no-install-recommends g++ make python3' \\
+      'COPY headers /usr/local/include/node' 'COPY authorities.crt /' \\
+      'ENV NODE_EXTRA_CA_CERTS=/authorities.crt npm_config_nodedir=/usr/local JOBS=max' \\
+      "ENV npm_config_registry=$(npm config get registry)" > Dockerfile`;
+  execFileSync('bash', ['-ec', script], { cwd: directory, stdio: 'pipe' });
+  return join(directory, 'builder');
+}
