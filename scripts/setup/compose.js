@@ -1,7 +1,8 @@
-// Compose 2, which checks the file that `formicary compose` prints. Debian 12 has only version 1; conda-forge has a later one.
+// Compose 2, which checks the file that `formicary compose` prints. Debian 12 has only version 1.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { checkout, findOnPath, run, step } from './shell.js';
+import { ensureSystemPackages } from './system.js';
 
 const PREFIX = join(checkout, 'node_modules/.cache/compose');
 
@@ -15,8 +16,16 @@ export function findCompose() {
   return [['docker', 'compose'], ['docker-compose'], [join(PREFIX, 'bin/docker-compose')]].find(isRecent);
 }
 
+function aptHasIt() {
+  const env = { ...process.env, LC_ALL: 'C' };
+  const { stdout } = spawnSync('apt-cache', ['policy', 'docker-compose'], { encoding: 'utf8', env });
+  return Number(/Candidate: (\d+)\./.exec(stdout ?? '')?.[1]) >= 2;
+}
+
 export function ensureCompose() {
-  if (findCompose() || !findOnPath('micromamba')) return;
-  step('Installing Compose from conda-forge');
-  run(['micromamba', 'create', '--quiet', '--yes', '--prefix', PREFIX, '--channel', 'conda-forge', 'docker-compose']);
+  if (findCompose()) return;
+  if (findOnPath('micromamba')) {
+    step('Installing Compose from conda-forge');
+    run(['micromamba', 'create', '--quiet', '--yes', '--prefix', PREFIX, '--channel', 'conda-forge', 'docker-compose']);
+  } else if (aptHasIt()) ensureSystemPackages([{ name: 'docker-compose', found: findCompose }]);
 }

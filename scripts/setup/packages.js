@@ -59,6 +59,9 @@ const MICROVMS = [
   inSbin('e2fsprogs', 'mkfs.ext4'),
 ];
 
+/** It checks the unit that `formicary service` writes. Installing it does not make it the machine's init. */
+export const SYSTEMD = { ...onLinux('systemd', 'systemd-analyze'), names: { apk: null } };
+
 export const FOR_TESTS = [GIT, BUBBLEWRAP, CHROMIUM, command('curl'), command('openssl'), SETPRIV, PIP, POSTGRESQL];
 
 export const FOR_FULL_TESTS = [
@@ -66,7 +69,7 @@ export const FOR_FULL_TESTS = [
   ...COMPILER,
   ...(process.getuid?.() === 0 ? CONTAINERS : []),
   ...(process.arch === 'x64' ? MICROVMS : []),
-  { ...onLinux('systemd', 'systemd-analyze'), names: { apk: null } },
+  SYSTEMD,
   { ...onLinux('systemd-container', 'systemd-nspawn'), names: { apk: null, pacman: 'systemd' } },
   { ...onLinux('procps', 'ps'), names: { dnf: 'procps-ng', pacman: 'procps-ng' } },
   command('litmus'),

@@ -2,7 +2,11 @@ import { existsSync } from 'node:fs';
 import { findOnPath, run, step, succeeds } from './shell.js';
 
 const MANAGERS = [
-  { name: 'apt-get', install: ['install', '-y', '-qq', '--no-install-recommends'], refresh: ['update', '-qq'] },
+  {
+    name: 'apt-get',
+    install: ['install', '-y', '-qq', '--no-install-recommends', '--no-remove'],
+    refresh: ['update', '-qq'],
+  },
   { name: 'dnf', install: ['install', '-y'] },
   { name: 'pacman', install: ['-S', '--needed', '--noconfirm'] },
   { name: 'zypper', install: ['--non-interactive', 'install'] },

@@ -1,5 +1,5 @@
 // npm test [-- [--full] [--postgres] [arguments for vitest]]
-import { ensureCompose } from './compose.js';
+import { ensureCheckers } from './checkers.js';
 import { build, ensureDependencies } from './dependencies.js';
 import { FOR_FULL_TESTS, FOR_TESTS } from './packages.js';
 import { fail, run, step } from './shell.js';
@@ -13,7 +13,7 @@ let checked;
 await ensureDependencies(() => {
   const missing = ensureSystemPackages(full ? FOR_FULL_TESTS : FOR_TESTS);
   if (missing) fail(`The tests need more than this machine has. ${missing}`);
-  ensureCompose();
+  ensureCheckers();
   build();
   step('Checking format, lint, types and the direction of imports');
   checked = run(['npm', 'run', '--silent', 'check']);
