@@ -6,6 +6,7 @@ import { worldOf } from '../core/folder.ts';
 import { isObject, requireModestJson } from '../core/json.ts';
 import { decodeBytes } from '../core/text.ts';
 import { ArrivingBodies, type Upload } from './arriving.ts';
+import { GatheredBytes } from './gathered-bytes.ts';
 
 export const MIB = 1024 * 1024;
 const LINGER_MS = 5000;
@@ -26,10 +27,10 @@ export function readBody(context: Context, limit: number, folder = ''): Promise<
       `The body is larger than ${limit < MIB ? `${limit / 1024} KiB` : `${limit / MIB} MiB`}. Send less at once.`,
     );
   return new Promise<Buffer>((resolve, reject) => {
-    let chunks: Buffer[] | undefined = [];
+    let chunks: GatheredBytes | undefined = new GatheredBytes();
     function settle(refusal?: Refusal): void {
       if (refusal) void onceAnswerable(request).then(() => reject(refusal));
-      else resolve(Buffer.concat(chunks ?? []));
+      else if (chunks) resolve(chunks.whole());
       chunks = undefined;
       arriving.release(upload);
     }
@@ -40,7 +41,7 @@ export function readBody(context: Context, limit: number, folder = ''): Promise<
     request.on('data', (chunk: Buffer) => {
       if (!chunks) return;
       if (upload.size + chunk.length > limit) return settle(tooLarge());
-      chunks.push(chunk);
+      chunks.add(chunk);
       arriving.grow(upload, chunk.length);
     });
     request.once('end', () => chunks && settle());

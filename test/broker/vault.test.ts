@@ -152,7 +152,9 @@ test('with KMS each world is its own encryption context, and a key that cannot d
     if (headers['x-amz-target'] === 'TrentService.Encrypt')
       return { CiphertextBlob: btoa(blobs.push({ Plaintext, ...EncryptionContext }) - 1) };
     const blob = blobs[atob(CiphertextBlob)];
-    if (mayDecrypt && blob.tenant === EncryptionContext.tenant) return { Plaintext: blob.Plaintext };
+    // Worlds are asked at once, so only one is refused: otherwise any could be the first.
+    const isAllowed = mayDecrypt || blob.tenant !== 'main';
+    if (isAllowed && blob.tenant === EncryptionContext.tenant) return { Plaintext: blob.Plaintext };
     response.statusCode = 400;
     return { __type: 'AccessDeniedException' };
   });

@@ -1,6 +1,6 @@
 // What connected services send and answer.
 import { createHmac } from 'node:crypto';
-import { chmodSync } from 'node:fs';
+import { appendFileSync, chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Answer } from '../../src/broker/connectors/emulators/emulator.ts';
@@ -135,6 +135,24 @@ probe('An answer from a search engine', async ([bytes]) => {
   for (const source of [service, engine]) expectReadUpTo(source, bytes);
 });
 
+probe('An answer from a search engine', async ([bytes]) => {
+  const [kms, table] = [await gusher(), await gusher()];
+  for (const prefix of ['AWS', 'AUDIT_AWS'])
+    appendFileSync(
+      join(rig.site.root, '.env'),
+      `\n${prefix}_ACCESS_KEY_ID=MADEUP\n${prefix}_SECRET_ACCESS_KEY=made-up\n`,
+    );
+  await rig.act('set_secret', { key: 'a', value: 'made-up-secret', url: [kms.url] });
+  await expect(rig.site.act('rotate_vault', { kms_key: 'alias/a', kms_endpoint: kms.url })).rejects.toThrow(
+    /is not one of KMS.*nothing was changed/,
+  );
+  const dynamodb = `{ table = "anchors", region = "eu-west-1", endpoint = "${table.url}" }`;
+  rig.settings(`[audit]\ncheckpoint_seconds = 0.2\nanchor_seconds = 1\ndynamodb = ${dynamodb}`);
+  await rig.say('hello');
+  await expect.poll(() => rig.site.logs(), { timeout: 20_000 }).toContain('is not one of DynamoDB');
+  for (const source of [kms, table]) expectReadUpTo(source, bytes);
+});
+
 probe('Pages of a list', async ([most]) => {
   const google = await connected(emulateGoogle());
   let [pages, asked] = [most, 0];
@@ -200,4 +218,28 @@ probe('What the supervisor reads', async ([command, requests, answer, , fields])
     reply = JSON.stringify(times(size, (id) => ({ id })));
     expect((await rig.calls(['http_request', { handle: 'a', url: `${url}/contacts` }]))[0]).toContain('HTTP 200');
   }
+});
+
+probe('What the supervisor reads', async ([, , answer, records]) => {
+  let reply = '';
+  const url = await serve(({ method }, response) => response.end(method === 'GET' ? reply : '{}'));
+  await rig.act('set_secret', { key: 'a', value: 'made-up-secret', url: [url] });
+  let lists = 0;
+  /** Whether a write is stopped when a person has changed the last record of a list since the ant read it. */
+  async function isSeen(count: number, length = 0): Promise<boolean> {
+    const first = 10_000 * ++lists;
+    const list = (stage: string): string =>
+      JSON.stringify(times(count, (index) => ({ id: first + index, stage }))).padEnd(length);
+    const write = { url: `${url}/contacts/${first + count - 1}`, method: 'PATCH', body: '{"stage":"won"}' };
+    const inputs = [{ url: `${url}/contacts` }, write];
+    rig.think = ({ toolResults: { length: done } }) => {
+      reply = list(done === 0 ? 'open' : 'lost');
+      return inputs[done] && { tool: 'http_request', input: { handle: 'a', ...inputs[done] } };
+    };
+    await rig.prompt();
+    return rig.seen.at(-1).toolResults[1].includes('Not done');
+  }
+  expect([await isSeen(records), await isSeen(records + 1)]).toEqual([true, false]);
+  // The status line and the headers count too.
+  expect([await isSeen(1, answer - 500), await isSeen(1, answer + 1)]).toEqual([true, false]);
 });

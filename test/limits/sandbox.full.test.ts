@@ -1,7 +1,12 @@
 // What a sandbox may use, and what comes back from the network. Settings of a policy are probed at a lower value.
+import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
+import { build } from 'esbuild';
 import { expect } from 'vitest';
+import { commandUnderCap } from './cap.ts';
 import { fillerIn, gusher, MIB, serve, times, useRig } from './rig.ts';
 
 const { rig, probe } = useRig();
@@ -83,6 +88,13 @@ probe("Connections to a turn's socket", async ([toSocket, toProxy]) => {
   expect(await rig.calls(hold('gated', 3 * toSocket), hold('egress', 3 * toProxy))).toEqual(
     [toSocket, toProxy].map((most) => expect.stringMatching(new RegExp(`open ${most}\\b`))),
   );
+});
+
+probe("Connections to a turn's socket", async ([, , outOfMicroVm]) => {
+  const outfile = join(rig.site.scratch, 'bridged.mjs');
+  await build({ entryPoints: ['test/limits/bridged.ts'], bundle: true, platform: 'node', format: 'esm', outfile });
+  const run = (env) => promisify(execFile)(process.execPath, [outfile, `${10 * outOfMicroVm}`], { env });
+  expect(Number((await commandUnderCap(rig.site.scratch, run)).stdout)).toBe(outOfMicroVm);
 });
 
 probe(

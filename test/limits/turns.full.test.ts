@@ -1,5 +1,7 @@
 // How much a turn may do, and what passes between it and the model.
+import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
+import { installClaudeCode, lendClaudeCode } from '../engine/claude-code-install.ts';
 import { filler, fillerIn, gusher, MIB, nested, serve, times, useRig } from './rig.ts';
 
 const { rig, probe } = useRig();
@@ -159,6 +161,20 @@ probe(
   { seconds: 60, mib: 1000 },
 );
 
+probe('A request to a model', async ([, fromClaudeCode]) => {
+  installClaudeCode();
+  lendClaudeCode(rig.site);
+  useModel(rig.model.origin, 'api = "anthropic"');
+  rig.policy(`model = "${rig.folder}"\nengine = "claude-code"\n`);
+  const post = (bytes: number): [string, object] => {
+    const curl = 'curl -s --unix-socket /run/ipc/model.sock --data-binary @- http://model/v1/messages';
+    return ['Bash', { command: `head -c ${bytes} /dev/zero | tr '\\0' ' ' | ${curl}` }];
+  };
+  const [within, past] = await rig.calls(post(fromClaudeCode), post(fromClaudeCode + 1));
+  expect(within).toContain("Only the turn's own steps pass");
+  expect(past).toContain('The request is too large');
+});
+
 probe('JSON to or from a model', async ([levels]) => {
   const answer = (extra: string): string =>
     `{"choices":[{"index":0,"delta":{"content":"ok"},"message":{"role":"assistant","content":"ok"},"finish_reason":"stop"}],"extra":${extra}}`;
@@ -207,8 +223,21 @@ probe("A tool's result", async ([shown, kept]) => {
   await rig.act('set_secret', { key: 'a', value: 'made-up-secret', url: [url] });
   const [result] = await rig.calls(['http_request', { handle: 'a', url }]);
   expect(fillerIn(result)).toBeCloseTo(shown, -3);
-  const copy = rig.site.read(`groups/${rig.folder}/${/is in (\S+)\./.exec(result)[1]}`);
-  expect(fillerIn(copy)).toSatisfy((length) => length > MIB && length <= kept);
+  const copyOf = (text: string): Buffer => readFileSync(rig.at(/ in (users\/\S+)\./.exec(text)[1]));
+  expect(result).toContain('The whole output is in');
+  expect(fillerIn(copyOf(result).toString())).toBeGreaterThan(MIB);
+
+  // Each of these bytes is read as a sign that takes three.
+  const pull = Buffer.from(`{"body":"${'\xff'.repeat(kept / 2)}"}`, 'latin1');
+  const server = await serve(({ url, headers }, response) =>
+    response.end(
+      url.endsWith('/pulls/1') && !headers.accept.endsWith('diff') ? pull : url.includes('comments') ? '[]' : '{}',
+    ),
+  );
+  await rig.act('connect_github', { repository: ['acme/app'], server, token: 'ghp_madeUpToken0123456789' });
+  const [longer] = await rig.calls(['github_get_pull_request', { repository: 'acme/app', number: 1 }]);
+  expect(copyOf(longer).length).toBe(kept);
+  expect(longer).toContain('Only its first 16 MiB are in');
 });
 
 probe("Another ant's answer", async ([answer, approved]) => {

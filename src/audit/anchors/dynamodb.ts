@@ -1,4 +1,5 @@
 import { Refusal } from '../../core/errors.ts';
+import { parseObject } from '../../core/json.ts';
 import { oneLine } from '../../core/text.ts';
 import type { Services } from '../../instance/services.ts';
 import { Mismatch } from '../alarms.ts';
@@ -20,7 +21,11 @@ export function dynamoAnchor({ authd, layout }: Services, settings: DynamoSettin
   async function ask(operation: 'PutItem' | 'Query', fields: object): Promise<Answer | 'taken'> {
     const request = { TableName: settings.table, ...fields };
     const { status, body } = await authd.call(askDynamo, { settings, operation, request });
-    if (status === 200) return JSON.parse(body);
+    if (status === 200) {
+      const answer = parseObject<Answer>(body);
+      if (answer) return answer;
+      throw new Refusal('unavailable', 'The answer is not one of DynamoDB. Check audit.dynamodb.endpoint.');
+    }
     if (body.includes('ConditionalCheckFailedException')) return 'taken';
     throw new Refusal('unavailable', `DynamoDB answered ${status}: ${oneLine(body)}`);
   }

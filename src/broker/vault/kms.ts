@@ -42,6 +42,11 @@ export function kmsKey({ keyId, region, endpoint }: KmsKey, env: Record<string, 
     const answer = parseObject<Record<string, string>>(await startOfBody(response)) ?? {};
     const result = answer[wanted];
     if (response.ok && result) return result;
+    if (response.ok)
+      throw new Refusal(
+        'unavailable',
+        `The answer from ${address} is not one of KMS. Check that address; nothing was changed.`,
+      );
     const cause = oneLine(answer.__type ?? `HTTP ${response.status}`);
     throw new Refusal(
       'denied',
