@@ -105,6 +105,8 @@ export interface Action<Schema extends z.ZodObject = z.ZodObject, Output = unkno
   readonly role: Role;
   /** Anything but `read` has its intent synced to the audit log before it runs. `outside` acts on a real account. */
   readonly effect: 'read' | 'write' | 'outside';
+  /** Whether this call can act only by further calls through the gate. Their syncs take its records to the disk too. */
+  actsThroughGate?(call: ActionContext): boolean;
   /** No ant may call it, whatever its policy: approving, entering a secret. */
   readonly peopleOnly?: boolean;
   /** Only the server's own command line may call it, because it reads or writes paths on the host. */

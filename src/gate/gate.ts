@@ -130,9 +130,11 @@ export class ActionGate implements Gate {
     const { action, caller } = call;
     if (call.asks && !call.approvedBy) throw denied(call.asks);
     if (caller.turn?.signal.aborted) throw denied('this turn has ended.');
-    await recorder.write('allowed', { sync: action.effect !== 'read' });
+    const isIndirect = action.actsThroughGate?.(call);
+    await recorder.write('allowed', { sync: action.effect !== 'read' && !isIndirect });
     const output = await handler(call);
-    if (action.effect !== 'read') await recorder.writeIfPossible('done', { sync: action.effect === 'outside' });
+    if (isIndirect) void recorder.writeIfPossible('done', {});
+    else if (action.effect !== 'read') await recorder.writeIfPossible('done', { sync: action.effect === 'outside' });
     return output;
   }
 }

@@ -79,6 +79,8 @@ test('a module uses every function of the az ABI, within its manifest', async ()
   const log = JSON.stringify(await rig.audit('abi'));
   for (const prose of ['logged \\"all done\\"', 'read the clock', 'read facts/a.md', 'wrote work/d/x'])
     expect(log).toContain(`${prose} through the tool all`);
+  const ofTheCall = await rig.audit('abi', { name: 'run_skill' });
+  expect(ofTheCall.map(({ outcome }) => outcome)).toEqual(['allowed', 'done']);
 });
 
 test('a bad module is refused with the cause, and the folder stays as it was', async () => {

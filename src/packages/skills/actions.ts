@@ -9,6 +9,7 @@ import { type ActionContext, defineAction, type Touch } from '../../gate/action.
 import { compilable } from '../../gate/policy/rules.ts';
 import { exitCodeOf } from '../../turns/sandbox/run.ts';
 import { packageName } from './manifest.ts';
+import { moduleCalls } from './module-calls.ts';
 import {
   type Evaluation,
   type Installed,
@@ -145,6 +146,7 @@ export const runSkill = defineAction({
   tier: 3,
   role: 'guest',
   effect: 'write',
+  actsThroughGate: (call) => moduleCalls.has(call),
   cli: {
     command: 'skill run',
     args: ['folder', 'name', 'command', 'args'],

@@ -21,6 +21,7 @@ import { confinementOf, directoryOf } from './confine.ts';
 import { copyOf } from './copies.ts';
 import { type Pin, withDependencies } from './lock.ts';
 import type { Manifest } from './manifest.ts';
+import { moduleCalls } from './module-calls.ts';
 
 /** Below the kernel's limit on one argument. */
 const MAX_SCRIPT_BYTES = 120_000;
@@ -78,7 +79,10 @@ export const asShellCommand: GateStep = async (call, next) => {
   const target = await runnable(run, call);
   const { manifest } = target;
   decidedOn.set(call, target);
-  if (manifest.tier === 'wasm') return next();
+  if (manifest.tier === 'wasm') {
+    moduleCalls.add(call);
+    return next();
+  }
   const bash = services.gate.actions.get('bash');
   const command = [lineOf(manifest, run), ...run.args.map(shellWord)].join(' ');
   const { rulesOf } = snapshotPolicy(services.config, caller.folder);

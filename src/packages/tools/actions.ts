@@ -56,6 +56,7 @@ const runTool = defineAction({
   tier: 3,
   role: 'guest',
   effect: 'write',
+  actsThroughGate: () => true,
   cli: { command: 'tool run', args: ['folder', 'name'], render: asIs },
   alias: ({ name }) => `tool:${name ?? ''}`,
   footprint: touching('read'),
