@@ -19,7 +19,8 @@ async function printed(command: (name: string) => string[], flags: string[]) {
   const site = await awkward();
   const keyFile = join(site.scratch, 'master.key');
   await site.cli(['vault', site.name, 'rotate', '--file', keyFile]);
-  if (flags.length > 0) {
+  // When the whole suite runs on PostgreSQL, the instance is there already.
+  if (flags.length > 0 && !site.ownDatabase) {
     expect((await site.cli([...command(site.name), ...flags])).stderr).toContain('Move it to PostgreSQL first');
     site.write('store/database.url', 'postgres://formicary@127.0.0.1/shop');
   }
