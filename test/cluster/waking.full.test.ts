@@ -131,7 +131,11 @@ test(
     const [first] = cluster.nodes;
     const lent = scratch();
     execFileSync('chmod', ['777', lent]);
-    await first.act('add_mount', { folder: 'acme', name: 'lent', path: lent, write: true });
+    const mount = { folder: 'acme', name: 'lent', path: lent, write: true };
+    await expect(first.act('add_mount', mount)).rejects.toThrow('accept that with unfenced');
+    site.write('policy/acme.toml', `[mounts.lent]\npath = "${lent}"\nwrite = true\n`);
+    expect((await site.cli(['doctor', site.name])).stdout).toContain('accept that with unfenced');
+    await first.act('add_mount', { ...mount, unfenced: true });
     await note(cluster, first, 'acme', 'old');
     const { url } = await first.act('issue_chat_link', { folder: 'acme', role: 'owner' });
     const command = `

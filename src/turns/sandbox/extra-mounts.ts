@@ -6,6 +6,7 @@ import { defineBlock } from '../../core/block.ts';
 import { Refusal } from '../../core/errors.ts';
 import { folderPath, isAtOrBelow } from '../../core/folder.ts';
 import { type Layout, packageFile, policyFile } from '../../core/layout.ts';
+import { ownLease } from '../../core/lease.ts';
 import { atLeast, roleName } from '../../core/roles.ts';
 import { defineAction, type Touch } from '../../gate/action.ts';
 import { type Caller, roleOf } from '../../gate/caller.ts';
@@ -19,6 +20,10 @@ const mountName = z.string().regex(/^[a-z0-9][a-z0-9_-]{0,62}$/, 'Use lower-case
 const fields = {
   path: z.string().refine(isAbsolute, 'Give an absolute path, such as /srv/documents.'),
   write: z.boolean().default(false),
+  unfenced: z
+    .boolean()
+    .optional()
+    .describe('Writable also on nodes, where one that wakes from a pause may still write'),
   /** The least role whose turns see it. */
   role: roleName.default('member'),
 };
@@ -26,7 +31,10 @@ type Lent = z.output<z.ZodObject<typeof fields>>;
 
 export const mountsBlock = defineBlock('mounts', z.record(mountName, z.strictObject(fields)).default({}));
 
-function problemWith({ path, write }: Lent, layout: Layout): string | undefined {
+function problemWith({ path, write, unfenced }: Lent, layout: Layout): string | undefined {
+  // No other host can take a mount away.
+  if (write && !unfenced && ownLease())
+    return `A node that wakes from a pause could still write ${path}. Lend it read-only, or accept that with unfenced.`;
   if (!existsSync(path)) return `${path} does not exist.`;
   const real = realpathSync(path);
   if (real !== path.replace(/(.)\/+$/, '$1')) return `${path} leads through a link. Write ${real} instead.`;
