@@ -11,6 +11,15 @@ import { holderOf, nodesForTest, outcomeOf, settleOffLead } from './support.ts';
 const PATIENT = { timeout: 90_000 };
 const LONG = 600_000;
 
+/** Three more ticks come, and none has come twice. */
+async function expectClockToGoOn({ database }) {
+  const ticks = async () => (await queryPostgres(database, 'select due_at from task_runs')).map(({ due_at }) => due_at);
+  const earlier = (await ticks()).length;
+  await expect.poll(async () => (await ticks()).length).toBeGreaterThan(earlier + 2);
+  const due = await ticks();
+  expect(new Set(due).size).toBe(due.length);
+}
+
 test(
   'a frozen node that wakes after the take-over writes, commits and sends nothing, and then joins again',
   async () => {
@@ -101,9 +110,7 @@ test(
     await platform.write('ada', 'ada', 'two');
     await expect.poll(() => platform.texts('ada')).toEqual(['echo: HOLD', 'echo: two']);
     expect(shop.requests).toHaveLength(1);
-    const due = (await queryPostgres(cluster.database, 'select due_at from task_runs')).map(({ due_at }) => due_at);
-    expect(due.length).toBeGreaterThan(2);
-    expect(new Set(due).size).toBe(due.length);
+    await expectClockToGoOn(cluster);
   },
   LONG,
 );
@@ -176,12 +183,7 @@ test(
     await first.start();
     await survivor.act('revoke_token', { id });
     expect((await fetch(first.at(url), { method: 'POST', body: '{"text": "hello"}' })).status).toBe(404);
-    const ticks = async () =>
-      (await queryPostgres(cluster.database, 'select due_at from task_runs')).map(({ due_at }) => due_at);
-    const earlier = (await ticks()).length;
-    await expect.poll(async () => (await ticks()).length).toBeGreaterThan(earlier + 1);
-    const due = await ticks();
-    expect(new Set(due).size).toBe(due.length);
+    await expectClockToGoOn(cluster);
     expect(platform.mostConnections).toBe(1);
     expect([await survivor.stop(), await first.stop()]).toEqual([0, 0]);
     expect((await site.cli(['node', site.name, 'list'])).stdout).toContain('has no nodes');

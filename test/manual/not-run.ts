@@ -2,6 +2,11 @@
 export const NOT_RUN: { command: RegExp; why: string; coveredBy?: string }[] = [
   { command: /^npm (start|ci)\b/, why: 'installs from the registry', coveredBy: 'test/install/fresh.full.test.ts' },
   { command: /^npm test$/, why: 'is this suite', coveredBy: 'scripts/test.js' },
+  {
+    command: /^FORMICARY_FULL_TESTS=1 npx vitest run test\/limits$/,
+    why: 'is a part of this suite',
+    coveredBy: 'test/limits/turns.full.test.ts',
+  },
   { command: /^npm run faults\b/, why: 'takes many minutes', coveredBy: 'test/faults/faults.test.ts' },
   {
     command: /^npm run fuzz\b/,
