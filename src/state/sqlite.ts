@@ -5,6 +5,9 @@ import type { Tables } from './tables.ts';
 
 export const SQLITE_FILE = 'formicary.db';
 const MAX_CACHED_STATEMENTS = 500;
+/** About half of the 1,000 pages at which SQLite would checkpoint inside somebody's commit. */
+const COMMITS_PER_CHECKPOINT = 64;
+const LULL_MS = 5;
 
 interface Job {
   work(db: Db): Promise<unknown>;
@@ -21,6 +24,8 @@ export class SqliteStore implements Store {
   readonly #waiting: Job[] = [];
   #current: Job | undefined;
   #flushing: Promise<void> | undefined;
+  #commits = 0;
+  #lull: NodeJS.Timeout | undefined;
 
   constructor(path: string) {
     this.#sqlite = new Database(path);
@@ -55,6 +60,7 @@ export class SqliteStore implements Store {
 
   async close(): Promise<void> {
     await this.#flushing;
+    clearTimeout(this.#lull);
     await this.db.destroy();
     this.#sqlite.close();
   }
@@ -70,6 +76,7 @@ export class SqliteStore implements Store {
   }
 
   async #flush(): Promise<void> {
+    clearTimeout(this.#lull);
     while (this.#waiting.length > 0) {
       // Whatever else this round of the event loop brings joins the batch.
       await new Promise(setImmediate);
@@ -85,6 +92,13 @@ export class SqliteStore implements Store {
       }
     }
     this.#flushing = undefined;
+    if (this.#commits >= COMMITS_PER_CHECKPOINT) this.#lull = setTimeout(() => this.#checkpoint(), LULL_MS).unref();
+  }
+
+  /** It takes two syncs, which nobody should wait for. If it fails, or no lull comes, SQLite makes its own. */
+  #checkpoint(): void {
+    this.#commits = 0;
+    sql`PRAGMA wal_checkpoint(PASSIVE)`.execute(this.db).catch(() => undefined);
   }
 
   async #commit(batch: Job[], db: Db): Promise<Map<Job, unknown>> {
@@ -100,6 +114,7 @@ export class SqliteStore implements Store {
         else await this.#isolated(job, db, results);
       }
       this.#prepare('COMMIT').run();
+      this.#commits++;
       return results;
     } finally {
       this.#current = undefined;
