@@ -1,6 +1,7 @@
 import { connectorActions } from '../../src/broker/connectors/catalog.ts';
+import { Outdated } from '../../src/broker/connectors/service.ts';
 import { Refusal } from '../../src/core/errors.ts';
-import type { Call } from './episode.ts';
+import type { Call, Service } from './episode.ts';
 import { CHARGE } from './shop.ts';
 import { type Tools, undeclared, type Wire } from './tools.ts';
 
@@ -9,6 +10,7 @@ const CHECKING = ['stripe_refund', 'google_book', 'google_move_event'];
 
 const asGoogles = ({ start, end, phone, ...event }) => ({
   ...event,
+  etag: `${event.status} ${start} ${end}`,
   start: { dateTime: start },
   end: { dateTime: end },
   extendedProperties: { private: { phone } },
@@ -17,7 +19,17 @@ const asGoogles = ({ start, end, phone, ...event }) => ({
 /** The ids of the events that the connector has booked. In Google they would be its keys. */
 const booked = new WeakMap<object, string[]>();
 
-function apiFor({ input }: Call, { send, service }: Wire) {
+const OUTDATED = {};
+
+/** If-Match: at the moment when the call would take effect, the service turns it away unless `holds`. */
+function onlyIf(service: Service, call: Call, holds: () => boolean): void {
+  const { perform } = service;
+  service.perform = (given, ...rest) => (given === call && !holds() ? OUTDATED : perform(given, ...rest));
+}
+
+function apiFor(call: Call, { send, service }: Wire) {
+  const { input } = call;
+  let sent = false;
   const ask = (action: string, given: object) => service.perform({ action, input: given }, -1);
   const keyed = (event) => (booked.get(service)?.includes(event.id) ? { ...event, id: 'f'.repeat(32) } : event);
   return {
@@ -31,9 +43,14 @@ function apiFor({ input }: Call, { send, service }: Wire) {
       const { refundable, ...charge } = ask('stripe_get_charge', input);
       return { ...charge, created: 0, amount_captured: CHARGE, amount_refunded: CHARGE - refundable };
     },
-    async write(method: string, path: string) {
+    async write(method: string, path: string, body, _, etag?: string) {
       if (method === 'DELETE') return ask('take_back', { id: path.split('/').at(-1) });
+      if (sent)
+        return asGoogles(ask('google_move_event', { ...input, start: body.start.dateTime, end: body.end.dateTime }));
+      sent = true;
+      if (etag) onlyIf(service, call, () => asGoogles(ask('get_event', input)).etag === etag);
       const answer = await send();
+      if (answer === OUTDATED) throw new Outdated('conflict', 'Precondition Failed');
       if (method === 'POST') booked.set(service, [...(booked.get(service) ?? []), answer.id]);
       return answer.start ? asGoogles(answer) : answer;
     },

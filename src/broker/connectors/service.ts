@@ -19,7 +19,14 @@ export interface Api {
   readonly since: number;
   get<T>(path: string, query?: Query): Promise<T>;
   text(path: string, query?: Query): Promise<string>;
-  write<T>(method: 'POST' | 'PUT' | 'PATCH' | 'DELETE', path: string, body?: object, query?: Query): Promise<T>;
+  /** With an `etag`, the service takes the write only if the record is still that version. Otherwise: `Outdated`. */
+  write<T>(
+    method: 'POST' | 'PUT' | 'PATCH' | 'DELETE',
+    path: string,
+    body?: object,
+    query?: Query,
+    etag?: string,
+  ): Promise<T>;
 }
 
 export interface Delivery {
@@ -92,6 +99,9 @@ export function path(parts: TemplateStringsArray, ...values: string[]): string {
 
 /** The call wrote, and has taken that back. */
 export class TakenBack extends Refusal {}
+
+/** The service turned a write away, because the record had changed since it was read. */
+export class Outdated extends Refusal {}
 
 /** Ends a refusal whose call is known to have had no effect. */
 export const NOTHING_CHANGED = 'Nothing was changed.';

@@ -9,7 +9,7 @@ import type { ConnectorAction } from '../action.ts';
 import type { Claim, Connection, Hook, Place } from '../calls.ts';
 import { connectorActions, SERVICES } from '../catalog.ts';
 import { isNamed } from '../party.ts';
-import { NOTHING_CHANGED, TakenBack } from '../service.ts';
+import { NOTHING_CHANGED, Outdated, TakenBack } from '../service.ts';
 import type { Connections, Credentials } from './connections.ts';
 import { OAuth } from './oauth.ts';
 import { type Access, Session } from './session.ts';
@@ -115,6 +115,9 @@ export class Broker {
     } catch (error) {
       if (error instanceof TakenBack) throw error;
       const { code, message } = toRefusal(error);
+      // The change that outdated this attempt may be the earlier one, arriving late.
+      if (earlier && error instanceof Outdated)
+        throw new Refusal(code, `${message} An earlier attempt at this call may have taken effect.`);
       const cause = message.replace(/ (Nothing was sent\.|It may have taken effect: .*)$/, '');
       if (!session.wrote) throw new Refusal(code, code === 'unauthenticated' ? message : `${cause} ${NOTHING_CHANGED}`);
       const found = await check?.(input, session).catch(() => undefined);

@@ -9,7 +9,7 @@ import { scrubberFor } from '../../scrub/scrubber.ts';
 import type { Vault } from '../../vault/vault.ts';
 import type { Connection } from '../calls.ts';
 import { SERVICES } from '../catalog.ts';
-import type { Api, Query, Service } from '../service.ts';
+import { type Api, Outdated, type Query, type Service } from '../service.ts';
 import { addressOf, type Complaint, complaintIn, encoded, transmit } from './wire.ts';
 
 const TRIES = 3;
@@ -75,7 +75,7 @@ export class Session implements Api {
     return (await this.#exchange(this.#request('GET', path, query, { accept: '*/*' }), true)).text;
   }
 
-  async write<T>(method: string, path: string, body?: object, query?: Query): Promise<T> {
+  async write<T>(method: string, path: string, body?: object, query?: Query, etag?: string): Promise<T> {
     const { idempotency } = this.#service;
     const key = `${this.key}-${++this.#writes}`;
     const content = body && encoded(this.#service, body);
@@ -85,6 +85,7 @@ export class Session implements Api {
       { ...query, ...(idempotency && 'query' in idempotency && { [idempotency.query]: key }) },
       {
         ...(content && { 'content-type': content.type }),
+        ...(etag && { 'if-match': etag }),
         ...(idempotency && 'header' in idempotency && { [idempotency.header]: key }),
       },
     );
@@ -113,7 +114,7 @@ export class Session implements Api {
     const complaint = complaintIn(answer, (text) =>
       scrubberFor(vault, connection.folder).replace(text).replaceAll(this.#access.token, '[secret]'),
     );
-    return new Refusal(code, `${this.#service.title} answered ${complaint}.`);
+    return new (answer.status === 412 ? Outdated : Refusal)(code, `${this.#service.title} answered ${complaint}.`);
   }
 
   async #wait(seconds: number, canWait = true): Promise<void> {

@@ -1,4 +1,5 @@
-import { Answer, add, type Emulator, emulate, type Routes, refusal } from './emulator.ts';
+import { sha256 } from '../../../core/ids.ts';
+import { Answer, add, type Emulator, emulate, type Received, type Routes, refusal } from './emulator.ts';
 
 interface CalendarEvent {
   id: string;
@@ -18,6 +19,14 @@ export interface CalendarEmulator extends Emulator {
 
 const EVENTS = '/calendar/v3/calendars/*/events';
 
+/** From the content, so that an edit of the object itself is a new version too. */
+const etagOf = (event: CalendarEvent): string => `"${sha256(JSON.stringify(event)).slice(0, 16)}"`;
+const tagged = (event?: CalendarEvent): object | undefined => event && { ...event, etag: etagOf(event) };
+const outdated = ({ headers }: Received, event?: CalendarEvent): Answer | undefined =>
+  event && headers['if-match'] && headers['if-match'] !== etagOf(event)
+    ? refusal(412, 'Precondition Failed')
+    : undefined;
+
 /** Google Calendar, which takes any number of events at one time. `more` stands in for Google's other APIs. */
 export async function emulateCalendar(more: Routes = {}): Promise<CalendarEmulator> {
   const events: CalendarEvent[] = [];
@@ -35,7 +44,7 @@ export async function emulateCalendar(more: Routes = {}): Promise<CalendarEmulat
       );
       const end = Number(pageToken) + Number(maxResults);
       return {
-        items: during.slice(Number(pageToken), end),
+        items: during.slice(Number(pageToken), end).map(tagged),
         nextPageToken: end < during.length ? String(end) : undefined,
       };
     },
@@ -43,15 +52,17 @@ export async function emulateCalendar(more: Routes = {}): Promise<CalendarEmulat
       const event: CalendarEvent = { ...JSON.parse(text), calendar, status: 'confirmed' };
       if (find(calendar, event.id)) return refusal(409, 'The requested identifier already exists.');
       events.push(event);
-      return event;
+      return tagged(event);
     },
-    [`GET ${EVENTS}/*`]: (_, calendar, id) => find(calendar, id),
-    [`PATCH ${EVENTS}/*`]: ({ text }, calendar, id) => {
+    [`GET ${EVENTS}/*`]: (_, calendar, id) => tagged(find(calendar, id)),
+    [`PATCH ${EVENTS}/*`]: (request, calendar, id) => {
       const event = find(calendar, id);
-      return event && Object.assign(event, JSON.parse(text));
+      return outdated(request, event) ?? tagged(event && Object.assign(event, JSON.parse(request.text)));
     },
-    [`DELETE ${EVENTS}/*`]: (_, calendar, id) => {
+    [`DELETE ${EVENTS}/*`]: (request, calendar, id) => {
       const event = find(calendar, id);
+      const refused = outdated(request, event);
+      if (refused) return refused;
       if (event?.status !== 'confirmed') return refusal(event ? 410 : 404, 'There is no such event.');
       event.status = 'cancelled';
       return new Answer(204);

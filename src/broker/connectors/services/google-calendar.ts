@@ -1,4 +1,5 @@
 // Google Calendar. It accepts overlapping events, so the time is read again just before it is taken, and after.
+// An event is changed only in the version that was read.
 import * as z from 'zod';
 import { Refusal } from '../../../core/errors.ts';
 import type { Touch } from '../../../gate/action.ts';
@@ -6,7 +7,7 @@ import { customerNames, stateOf, touch } from '../../../supervisor/footprint.ts'
 import { defineConnectorAction as define } from '../action.ts';
 import { contact, cursor, everyPage, id, intervalIn, line, type Page, period, slotTaken } from '../fields.ts';
 import { claimed, matching, type Party } from '../party.ts';
-import { type Api, path, TakenBack } from '../service.ts';
+import { type Api, Outdated, path, TakenBack } from '../service.ts';
 import { google } from './google.ts';
 
 type When = { dateTime?: string; date?: string };
@@ -15,6 +16,7 @@ type Ref = { calendar: string; event: string };
 
 interface CalendarEvent {
   id: string;
+  etag?: string;
   status: string;
   summary?: string;
   start?: When;
@@ -81,21 +83,93 @@ async function busy(api: Api, span: Span): Promise<CalendarEvent[]> {
   );
 }
 
+const isFree = async (api: Api, span: Span, except?: string): Promise<boolean> =>
+  (await busy(api, span)).every(({ id }) => id === except);
+
 async function requireFree(api: Api, span: Span, except?: string): Promise<void> {
-  if ((await busy(api, span)).some(({ id }) => id !== except)) throw slotTaken('google_busy_times');
+  if (!(await isFree(api, span, except))) throw slotTaken('google_busy_times');
 }
 
 /** An ant's event has a key for its id. Two of those must not both give way, and are the supervisor's matter. */
 const isAPersons = ({ id }: CalendarEvent): boolean => !/^[\da-f]{32}$/.test(id);
 
 /** Google has no "book if free", so a walk-in can come between the look and the write. The walk-in keeps the time. */
+const hasWalkIn = async (api: Api, span: Span, event: string): Promise<boolean> =>
+  (await busy(api, span).catch(() => [])).some((other) => other.id !== event && isAPersons(other));
+
 async function giveWay(api: Api, span: Span, event: string): Promise<void> {
-  if (!(await busy(api, span).catch(() => [])).some(isAPersons)) return;
+  if (!(await hasWalkIn(api, span, event))) return;
   await api.write('DELETE', addressOf({ ...span, event }), undefined, NOTIFY);
   throw new TakenBack(
     'conflict',
     'Someone took that time at the same moment, so the booking was taken back. Pick another with google_busy_times.',
   );
+}
+
+const isCancelled = ({ status }: CalendarEvent): boolean => status === 'cancelled';
+const isAt = (event: CalendarEvent, span: Span): boolean =>
+  !isCancelled(event) &&
+  (['start', 'end'] as const).every((edge) => Date.parse(event[edge]?.dateTime ?? '') === Date.parse(span[edge]));
+
+/** The event after a write that was turned away, if that change did what the write wanted, as a late attempt does. */
+async function alreadyDone(
+  api: Api,
+  ref: Ref,
+  error: unknown,
+  isDone: (now: CalendarEvent) => boolean,
+): Promise<CalendarEvent> {
+  if (!(error instanceof Outdated)) throw error;
+  const now = await api.get<CalendarEvent>(addressOf(ref)).catch(() => undefined);
+  if (now && isDone(now)) return now;
+  throw new Outdated('conflict', 'That event was changed at the same moment. Read it again with google_list_events.');
+}
+
+/** False if the event stays: its old time is taken or not known, or someone has changed it since the move. */
+async function moveBack(api: Api, ref: Ref, before: CalendarEvent, { etag }: CalendarEvent): Promise<boolean> {
+  const [start, end] = [before.start?.dateTime, before.end?.dateTime];
+  if (!start || !end || !(await isFree(api, { ...ref, start, end }, before.id).catch(() => false))) return false;
+  try {
+    await api.write('PATCH', addressOf(ref), { start: before.start, end: before.end }, NOTIFY, etag);
+    return true;
+  } catch (error) {
+    if (error instanceof Outdated) return false;
+    throw error;
+  }
+}
+
+async function move(input: Ref & Span, api: Api): Promise<Shown & { warning?: string }> {
+  const before = await api.get<CalendarEvent>(addressOf(input));
+  if (isCancelled(before)) throw new Refusal('conflict', 'That event was cancelled. Book a new one.');
+  // An earlier attempt may have put it there, and then a taken time must not pass for a move that did not happen.
+  const isThere = isAt(before, input);
+  if (!isThere) await requireFree(api, input, input.event);
+  let [moved, written] = [before, false];
+  try {
+    if (!isThere) moved = await api.write('PATCH', addressOf(input), timesOf(input), NOTIFY, before.etag);
+    written = !isThere;
+  } catch (error) {
+    moved = await alreadyDone(api, input, error, (now) => isAt(now, input));
+  }
+  if (!(await hasWalkIn(api, input, moved.id))) return shown(moved);
+  // A move that this attempt did not make may be a person's.
+  if (written && (await moveBack(api, input, before, moved)))
+    throw new TakenBack(
+      'conflict',
+      'Someone took that time at the same moment, so the event was moved back. Pick another with google_busy_times.',
+    );
+  // No refusal: the move stands, and whoever keeps track of the event must learn that.
+  const warning =
+    'The event was moved, but someone else has that time too, and it could not be moved back. Read it again with google_list_events, and move it to a free time.';
+  return { ...shown(moved), warning };
+}
+
+async function cancel(ref: Ref, api: Api): Promise<Shown> {
+  const event = await api.get<CalendarEvent>(addressOf(ref));
+  if (!isCancelled(event))
+    await api
+      .write('DELETE', addressOf(ref), undefined, NOTIFY, event.etag)
+      .catch((error) => alreadyDone(api, ref, error, isCancelled));
+  return { ...shown(event), status: 'cancelled' };
 }
 
 const eventOf = async (ref: Ref, api: Api): Promise<Shown> => shown(await api.get(addressOf(ref)));
@@ -177,12 +251,7 @@ export const calendarActions = [
       touch(folder, 'update', `event:${input.event}`, { fields: ['time'] }),
     ],
     prose: ({ event, start }) => `moved the Google event ${event} to ${start}`,
-    async perform(input, api): Promise<Shown> {
-      if ((await eventOf(input, api)).status === 'cancelled')
-        throw new Refusal('conflict', 'That event was cancelled. Book a new one.');
-      await requireFree(api, input, input.event);
-      return shown(await api.write('PATCH', addressOf(input), timesOf(input), NOTIFY));
-    },
+    perform: move,
     observed: booked,
   }),
   define(google, {
@@ -192,11 +261,7 @@ export const calendarActions = [
     whose: customerOf,
     footprint: ({ event }, folder) => [touch(folder, 'cancel', `event:${event}`)],
     prose: ({ event }) => `cancelled the Google event ${event}`,
-    async perform(ref, api): Promise<Shown> {
-      const event = await eventOf(ref, api);
-      if (event.status !== 'cancelled') await api.write('DELETE', addressOf(ref), undefined, NOTIFY);
-      return { ...event, status: 'cancelled' };
-    },
+    perform: cancel,
     check: (ref, api) => eventOf(ref, api).then((event) => (event.status === 'cancelled' ? event : undefined)),
     observed: (_, event, folder) => [saw(event, folder)],
   }),
