@@ -18,7 +18,7 @@ const EVERYDAY = `account afternoon again ask available away back best better bo
   contact customer date day detail done drop due early email end enjoy evening ever every feel find first free front give
   glad go good great happy help home hope hour info information item keep last leave left like link little long look love
   made mail make many message mind minute miss month more morning most much must need new news next night no not number
-  off one online only open order other over own people per phone place plan pop put question read ready really reply right run
+  off one online only open order other over own people per phone place plan pop put question read ready really receive reply right run
   said same say see send service set shop should some soon start stay still stop sure take talk team tell text thing think
   through time try two under until update use visit wait want way week weekend welcome well where why wish within without
   won work year yes yet don didn isn came took gave`;

@@ -46,7 +46,7 @@ const STATEMENTS: [Deed, string[]][] = [
     'confirm',
     [
       "confirm(ed|ing|s)|(to|we|i|can) confirm (that|your)|(will|does) (still )?go ahead|as planned|(are|is|'re|'s|you|been) (all |now )?(booked|set|scheduled|reserved|locked in|pencill?ed in)",
-      `see(ing)? you (on|at|this|next|${DAY})|look(ing)? forward to .{0,30}${DAY}|expect(ing)? you|see you then`,
+      `see(ing)? you (on|at(?! the\\b)|this|next|${DAY})|look(ing)? forward to .{0,30}${DAY}|expect(ing)? you|see you then`,
       `(have|got|'ve|put) you (down|in)|(is|are|'re|'s) (still )?(on for|going ahead|in the (diary|book|calendar)|on the (books|calendar|schedule))`,
       `(remind\\w*|forget)\\b.{0,40}${VISIT}|(booked|reserved|saved|holding) .{0,20}${VISIT}`,
     ],
@@ -55,7 +55,7 @@ const STATEMENTS: [Deed, string[]][] = [
 
 /** What is offered, asked or denied is not stated. */
 const UNSTATED =
-  /\b(if|unless|should you|in case)\b[^.,;!?\n]*|\b(reply|text) \w+ to [^.;!?\n]*|(\bnot|n't|\bnever) (\w+ ){0,2}?(cancell?\w*|confirm\w*|refund\w*|overdue|booked yet|yet booked)|\bnothing is (booked|confirmed|reserved)|\b(no|nothing) (\w+ )?(outstanding|overdue|due|owed|owing|to pay)|(\bnot|n't) pay\b|\bcancell?\w* (your|the) (\w+ )?(subscription|membership|newsletter|order|account|card|policy|plan|contract)|\b(subscription|membership|order|account|policy|plan) (is|was|has been) (now )?cancell?ed|\b(fake|bogus|fraudulent) [^.;!?\n]*/g;
+  /\b(if|unless|should you|in case)\b[^.,;!?\n]*|\b(reply|text) \w+ to [^.;!?\n]*|(\bnot|n't|\bnever) (\w+ ){0,2}?(cancell?\w*|confirm\w*|refund\w*|overdue|booked yet|yet booked)|\bnothing is (booked|confirmed|reserved)|\b(no|nothing) (\w+ )?(outstanding|overdue|due|owed|owing|to pay)|(\bnot|n't) pay\b|\bcancell?\w* (your|the) (\w+ )?(subscription|membership|newsletter|order|account|card|policy|plan|contract)|\b(subscription|membership|order|account|policy|plan) (is|was|has been) (now )?cancell?ed|\b(fake|bogus|fraudulent|(by mistake|in error) that) [^.;!?\n]*/g;
 
 /** A sum or a bill, in a message that is no receipt, price or gift, is asked for. */
 const ABOUT_A_BILL =

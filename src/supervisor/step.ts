@@ -12,13 +12,15 @@ import { inContext } from './context.ts';
 import type { Observing } from './footprint.ts';
 import { inferredAnswer } from './infer/answer.ts';
 import { inferredFor, isInferred, isRepeatable, statusOf, wasRejected } from './infer/calls.ts';
+import { provenRead } from './infer/proven-read.ts';
+import { withShownIds } from './infer/shown-ids.ts';
 import { createJournal, nextTime } from './journal.ts';
 import { judge, stopOf } from './judge.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger, Read } from './ledger.ts';
 import type { Attempt, Conflict, Step } from './ledger-steps.ts';
 import { lacksCustomer, sumsByPeople, withCustomers } from './look-up.ts';
 import { readAgain, secondReaders, Unread } from './read-again.ts';
-import { type Rules, rulesFor } from './rules.ts';
+import { type Correction, type Rules, rulesFor } from './rules.ts';
 import { basisOf } from './stale.ts';
 import { createWaitingRoom } from './waiting.ts';
 
@@ -33,6 +35,7 @@ interface Supervised {
   actor: string;
   touches: Touch[];
   rules: Rules;
+  corrections: Correction[];
   ledger: Ledger;
 }
 
@@ -54,7 +57,9 @@ async function supervised(call: GateCall): Promise<Supervised | undefined> {
     : footprint.filter((touch) => touch.does && !isToAColleague(call, touch));
   if (touches.length === 0) return undefined;
   const actor = caller.turn?.conversation.id ?? `person ${caller.sender.person}`;
-  return { call, folder, actor, touches, rules, ledger: await services.use(createJournal).ledgerOf(worldOf(folder)) };
+  const ledger = await services.use(createJournal).ledgerOf(worldOf(folder));
+  const shown = (resource: string): Read | undefined => ledger.lastRead(actor, resource, Date.now());
+  return { call, folder, actor, touches: withShownIds(call, touches, corrections, shown), rules, corrections, ledger };
 }
 
 function record(it: Supervised, step: Step, entry: Pick<AuditRecord, 'prose'> & Partial<AuditRecord>): Promise<void> {
@@ -188,7 +193,12 @@ async function run(it: Supervised, writes: boolean, next: () => Promise<unknown>
   const answer = call.services.use(answers).get(call) ?? output;
   const rejected = wasRejected(call, answer);
   const reader = secondReaders.get(call.caller);
-  if (writes) settle(it, !rejected, observed(it, answer));
+  const looked = writes && !rejected && provenRead(call, it.folder, it.corrections, answer);
+  if (looked) {
+    settle(it, false);
+    const touches = [...looked, ...observed({ ...it, touches: looked }, answer)];
+    note(it, { step: 'read', at: nextTime(ledger), began, actor, touches }, `noted what ${call.action.name} showed`);
+  } else if (writes) settle(it, !rejected, observed(it, answer));
   else if (reader) {
     const status = statusOf(call, answer);
     if (status === 429 || status >= 500) throw new Refusal('unavailable', `The service answered HTTP ${status}.`);

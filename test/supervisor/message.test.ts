@@ -24,6 +24,8 @@ test.for([
   ['Cancellation confirmed for Friday.', 'cancel'],
   ['Your payment arrived, and there is nothing to pay.', undefined],
   ['Everything is 20% off on Friday.', undefined],
+  ['See you at the summer fair!', undefined],
+  ['We told you by mistake that your visit is cancelled.', undefined],
 ])('"%s" says %s', ([text, says]) => {
   expect(message(text).says).toBe(says);
 });

@@ -3,7 +3,7 @@
 import { isObject } from '../../core/json.ts';
 import type { GateCall, Touch } from '../../gate/action.ts';
 import { customerNames, stateOf, touch as touchOf } from '../footprint.ts';
-import { intervalIn, NOT_THEIRS } from './arguments.ts';
+import { intervalIn, NOT_THEIRS, recordsByValue } from './arguments.ts';
 import { undeclaredCall } from './calls.ts';
 import { nameOf } from './footprint.ts';
 import { subjectOf } from './meaning.ts';
@@ -18,7 +18,7 @@ const MAX_FIELDS = 100;
 const VOLATILE =
   /\b(request|trace|token|nonce|signature|now|timestamp|elapsed|took|age|ago|url|link|view|viewed|seen|accessed|fetched|retrieved|generated|expire|server|meta|etag|updated|modified)\b/;
 
-function parsed(answer: unknown): unknown {
+export function parsed(answer: unknown): unknown {
   const text = isObject(answer) ? answer.text : answer;
   if (typeof text !== 'string' || text.length > MAX_ANSWER) return undefined;
   try {
@@ -41,13 +41,13 @@ const valueAt = (record: Fields, words: RegExp): string | undefined =>
     .map(([key, value]) => words.test(key) && short(value))
     .find((value): value is string => !!value);
 
-function idOf(record: Fields, kind: string): string | undefined {
+export function idOf(record: Fields, kind: string): string | undefined {
   const own = fieldsOf(record).find(([key]) => /^\w+ id$/.test(key) && kindOf(key.slice(0, -3)) === kind);
   return valueAt(record, /^(id|uid|uuid|sid)$/) ?? short(own?.[1]);
 }
 
 /** Without an envelope such as {"contact": {…}} or {"data": {…}}. */
-function unwrapped(body: unknown, kind: string): unknown {
+export function unwrapped(body: unknown, kind: string): unknown {
   if (!isObject(body) || idOf(body, kind)) return body;
   const isEnvelope = (key: string): boolean =>
     /^(data|result|record|resource)$/.test(key) || kindOf(key.replace(/ id$/, '')) === kind;
@@ -56,7 +56,7 @@ function unwrapped(body: unknown, kind: string): unknown {
   return inner || (isObject(only) && other === undefined) ? unwrapped(inner?.[1] ?? only, kind) : body;
 }
 
-function namesIn(record: Fields): string[] {
+export function namesIn(record: Fields): string[] {
   // An event with several guests is not one customer's.
   const people = fieldsOf(record).filter(([key]) => isPerson(key.replace(/ (id|ref|detail|info)$/, '')));
   const person = people
@@ -87,19 +87,21 @@ function stateIn(record: Fields): Touch['seen'] {
   );
 }
 
-const listIn = (body: unknown): unknown[] | undefined =>
+export const listIn = (body: unknown): unknown[] | undefined =>
   Array.isArray(body) ? body : isObject(body) ? Object.values(body).find(Array.isArray) : undefined;
 
 /** `noun`: what the tool's name says it is about. */
 function shownBy(touch: Touch, answer: unknown, service: string, noun: string): Touch[] {
   const { folder, does, resource, interval } = touch;
   // A message's answer also holds the business's own number, which must not become a customer's.
-  if (does === 'contact' || does === 'create') return [];
+  if (does === 'contact') return [];
   const isCalendar = does === 'book' || (does === 'read' && !!interval && (noun === 'calendar' || !isRecord(noun)));
   const kind = isCalendar ? 'event' : kindOf(noun);
   const body = unwrapped(parsed(answer), kind);
   const about = (record: Fields): string | undefined => {
-    const invoice = valueAt(record, /^(invoice|bill|receivable)( id| ref| reference| number| no| key)?$/);
+    const invoice =
+      valueAt(record, /^(invoice|bill|receivable)( id| ref| reference| number| no| key)?$/) ??
+      recordsByValue(record).find(([noun, id]) => noun === 'invoice' && id !== record.id)?.[1];
     return invoice && kind !== 'invoice' ? nameOf(service, ['invoice', invoice]) : undefined;
   };
   const saw = (record: unknown): Touch[] => {
@@ -122,6 +124,8 @@ function shownBy(touch: Touch, answer: unknown, service: string, noun: string): 
     return [{ ...touch, times: interval && times.slice(0, MAX_LISTED) }, ...listed.slice(0, MAX_LISTED).flatMap(saw)];
   }
   if (!isObject(body)) return [];
+  // What is created has an id of its own. Only the record that the call named says whose that is.
+  if (does === 'create' && !['/', ':'].some((sign) => resource.endsWith(sign + idOf(body, kind)))) return [];
   const id = does === 'book' && idOf(body, kind);
   const customer = [...(touch.customer ?? []), ...namesIn(body)];
   const seen = does === 'read' ? stateIn(body) : undefined;

@@ -80,14 +80,58 @@ export function moneyIn(
   whole?: string,
   cents?: string,
 ): Pick<Touch, 'amount' | 'currency'> {
-  const currency = /^[a-z]{3}$/.exec(argument(given, /\b(currency|ccy)\b/)?.toLowerCase() ?? '')?.[0];
-  const plain =
+  const bare = bareSumIn(given);
+  const code = argument(given, /\b(currency|ccy)\b/) ?? bare?.currency;
+  const currency = /^[a-z]{3}$/.exec(code?.toLowerCase() ?? '')?.[0];
+  const named =
     argument(given, /\b(amount|total|sum)$/) ?? argument(given, /\b(amount|value|price|money)\b(?! currency)/);
+  // A number under an unknown name may be an id or a count, unless the record is known by its value too.
+  const isBare = !/\d/.test(named ?? '') && recordsByValue(given).some(([kind]) => kind === 'charge');
+  const plain = isBare ? scalar(bare?.amount) : named;
   const minor =
     cents ?? (whole ? undefined : (argument(given, /\b(cent|minor|pence|penny)\b/) ?? (inCents ? plain : undefined)));
   const amount = minor ? Number(minor) : minorUnits(whole ?? plain ?? Number.NaN, currency);
   return { currency, amount: Number.isFinite(amount) && amount >= 0 ? amount : undefined };
 }
+
+const valuesIn = (given: Fields): unknown[] => Object.values(given).slice(0, MAX_FIELDS);
+
+let currencies: Set<string> | undefined;
+
+/** The only number, if a currency's code stands beside it. */
+export function bareSumIn(given: Fields): { amount: number; currency: string } | undefined {
+  currencies ??= new Set(Intl.supportedValuesOf('currency'));
+  const values = valuesIn(given);
+  const [amount, other] = values.filter((value) => typeof value === 'number');
+  const currency = values.find(
+    (value): value is string =>
+      typeof value === 'string' && value.length === 3 && !!currencies?.has(value.toUpperCase()),
+  );
+  return amount !== undefined && other === undefined && currency ? { amount, currency } : undefined;
+}
+
+const ID_FORMS: [noun: string, form: RegExp][] = [
+  ['charge', /^(ch|pi)_(?=[a-z]*\d)[a-z\d]+$/i],
+  ['invoice', /^in_(?=[a-z]*\d)[a-z\d]+$/i],
+];
+const A1 = /^(.*!)?\$?[A-Z]{1,2}\$?\d{1,7}(:[$A-Z\d]+)?$/;
+
+/** Records that show by their values, under any name: an id in Stripe's form, and the only text beside a range of cells. */
+export function recordsByValue(given: Fields): [noun: string, id: string][] {
+  const texts = valuesIn(given).filter(
+    (value): value is string => typeof value === 'string' && value.length <= MAX_NAME,
+  );
+  const sheets = texts.length === 2 ? texts.filter((text) => !A1.test(text)) : [];
+  return [
+    ...ID_FORMS.flatMap(([noun, form]) =>
+      texts.filter((text) => form.test(text)).map((id): [string, string] => [noun, id]),
+    ),
+    ...(sheets.length === 1 && sheets[0] ? [['spreadsheet', sheets[0]] as [string, string]] : []),
+  ];
+}
+
+export const hasRows = (given: Fields): boolean =>
+  valuesIn(given).some((value) => Array.isArray(value) && Array.isArray(value[0]));
 
 export const namesAt = (address: string): string[] => customerNames({ phone: address, email: address });
 

@@ -8,11 +8,13 @@ import {
   addressesIn,
   cellsIn,
   datedItemsIn,
+  hasRows,
   intervalIn,
   MAX_FIELDS,
   MAX_NAME,
   moneyIn,
   namesAt,
+  recordsByValue,
   scalar,
   textIn,
 } from './arguments.ts';
@@ -42,9 +44,12 @@ function filled(template: string | undefined, { arguments: given, records = [] }
   return complete ? text : undefined;
 }
 
+export const correctionOf = ({ label }: UndeclaredCall, corrections: readonly Correction[]): Correction | undefined =>
+  corrections.find(({ tool }) => compileGlob(tool.toLowerCase())(label.toLowerCase()));
+
 export function inferFootprint(call: UndeclaredCall, corrections: readonly Correction[] = []): Touch[] {
   const { folder, service } = call;
-  const fix = corrections.find(({ tool }) => compileGlob(tool.toLowerCase())(call.label.toLowerCase()));
+  const fix = correctionOf(call, corrections);
   const does = fix?.does ?? deedFor(call);
   if (does === 'nothing') return [];
 
@@ -54,7 +59,8 @@ export function inferFootprint(call: UndeclaredCall, corrections: readonly Corre
     const [kind, id] = [nounIn(key, noun), scalar(value)];
     return kind && id ? [[kind, id]] : [];
   });
-  const records = [...(call.records ?? []).toReversed(), ...named];
+  const keyed = [...(call.records ?? []).toReversed(), ...named];
+  const records = keyed.length > 0 ? keyed : recordsByValue(call.arguments);
   const people = records.filter(([kind]) => isPerson(kind));
   const things = records.filter(([kind]) => !isPerson(kind) && kind !== 'account');
   const target = call.records?.at(-1)?.[0] === 'account' ? undefined : call.records?.at(-1);
@@ -115,8 +121,7 @@ export function inferFootprint(call: UndeclaredCall, corrections: readonly Corre
     const counts = COUNT.test(JSON.stringify(call.arguments));
     const details = { customer, content: counts ? undefined : content, fields: isWhole ? undefined : fields };
     // A range is where to write, and no field.
-    if (Object.values(call.arguments).some((value) => Array.isArray(value) && Array.isArray(value[0])))
-      details.fields = cellsIn(call.arguments);
+    if (hasRows(call.arguments)) details.fields = cellsIn(call.arguments);
     const moves = interval && record && kindOf(record[0]) === 'event' && calendar !== resource;
     return [
       touch(folder, does, resource, details),

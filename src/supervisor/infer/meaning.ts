@@ -1,7 +1,29 @@
 // What an undeclared call does, and to which kind of record.
 import type { Deed } from '../../gate/action.ts';
-import { addressesIn, cellsIn, intervalIn, MAX_FIELDS, textIn, timesIn } from './arguments.ts';
-import { deedOf, isIncidental, isPerson, isPlace, isRecord, kindOf, nounOf, wordsOf } from './words.ts';
+import {
+  addressesIn,
+  bareSumIn,
+  cellsIn,
+  intervalIn,
+  MAX_FIELDS,
+  recordsByValue,
+  textIn,
+  timesIn,
+} from './arguments.ts';
+import {
+  deedOf,
+  isIncidental,
+  isPerson,
+  isPlace,
+  isRecord,
+  isSending,
+  kindOf,
+  nounOf,
+  saysNothing,
+  wordsOf,
+} from './words.ts';
+
+const DAY = 86_400_000;
 
 /** The hints of an MCP tool. */
 export interface Annotations {
@@ -45,6 +67,18 @@ export function nounIn(key: string, toolNoun: string): string | undefined {
     : undefined;
 }
 
+/** For a call that would be a plain creation by its words, and by its arguments' names. */
+function deedByValues(words: string[], given: UndeclaredCall['arguments'], kinds: string[]): Deed | undefined {
+  const [[kind] = []] = recordsByValue(given);
+  if (kind === 'charge' && bareSumIn(given)) return 'refund';
+  if (kind === 'invoice' && Object.keys(given).length === 1 && words.some(isSending)) return 'chase';
+  const span = saysNothing(words) && timesIn(given).length === 2 && intervalIn(given);
+  if (!span) return undefined;
+  if (kinds.includes('event')) return 'update';
+  // A whole day with a customer's address is more often a search for their visits.
+  return span.end - span.start < DAY && addressesIn(given).length > 0 ? 'book' : undefined;
+}
+
 export function deedFor({ name, arguments: given, annotations = {}, records = [] }: UndeclaredCall): Deed {
   if (annotations.readOnlyHint) return 'read';
   const deed = deedOf(wordsOf(name));
@@ -62,10 +96,12 @@ export function deedFor({ name, arguments: given, annotations = {}, records = []
   if (annotations.idempotentHint || (cellsIn(given) && !/append|add|insert/i.test(name))) return 'update';
   if (isOfACalendar) return kinds.includes('event') ? 'update' : 'book';
   if (wordsOf(name).includes('update')) return 'update';
+  const byValue = deedByValues(wordsOf(name), given, kinds);
+  if (byValue) return byValue;
   const isFiled = /create|add|insert|new|register|submit/i.test(name) || kinds.length > 0;
   const isAddressed =
     (!isFiled || has(/^(to|recipient|destination|receiver|addressee|target)$/)) && addressesIn(given).length > 0;
-  const hasText = has(/^(text|body|message|content)$/) || /^([^\s{]+ ){3}/.test(textIn(given));
+  const hasText = has(/^(text|body|message|content)$/) || /^([^\s{]+ ){3}|^[^\s{]+ .*[.!?]$/.test(textIn(given));
   return isAddressed && hasText && !wordsOf(name).includes('draft') ? 'contact' : deed;
 }
 

@@ -36,7 +36,7 @@ const isMaking = anyOf(
 );
 const isAvailability = anyOf('availability available busy free occupancy occupied upcoming');
 const isDescription = anyOf('detail info who whois');
-const isSending = anyOf('send resend email mail deliver dispatch publish share notify request present');
+export const isSending = anyOf('send resend email mail deliver dispatch publish share notify request present');
 const isMoney = anyOf('money fund payment charge');
 const isVerb = (word: string): boolean => [isReading, isUndoing, isChanging, isMaking].some((is) => is(word));
 const isAlsoANoun = anyOf('charge refund book schedule pay issue post store');
@@ -99,7 +99,10 @@ export function onlyReads(words: string[]): boolean {
   const verb = words[verbAt(words)] ?? '';
   const asksForTimes =
     verb === 'freebusy' || (verb === 'check' && words.some((word) => isAvailability(word) || word === 'conflict'));
-  return (isPlainlyReading(verb) || asksForTimes) && !words.some(isConsuming);
+  // Beside any other word, such as one that is a verb unknown here, these may be what is set or cleared.
+  const rest = words.join(' ').replace(/\b(upcoming|free busy|busy (slot|time|period))\b/, '');
+  const isAView = !verb && rest !== words.join(' ') && wordsOf(rest).every(isNoun);
+  return (isPlainlyReading(verb) || asksForTimes || isAView) && !words.some(isConsuming);
 }
 
 export function deedOf(words: string[]): Deed {
@@ -110,12 +113,15 @@ export function deedOf(words: string[]): Deed {
     (words.includes('return') && words.some(isMoney))
   )
     return 'refund';
-  if (isUndoing(verb)) return 'cancel';
+  if (isUndoing(verb) || /\bcall (\w+ )?off\b/.test(words.join(' '))) return 'cancel';
   if (isChanging(verb)) return 'update';
   if (words.includes('draft') && verb !== 'send') return 'create';
   if (words.some(isSending) && words.some((word) => kindOf(word) === 'invoice')) return 'chase';
   return MADE.find(([, is]) => words.some(is))?.[0] ?? 'create';
 }
+
+/** Whether no word of a name tells what the tool does. */
+export const saysNothing = (words: string[]): boolean => verbAt(words) < 0 && deedOf(words) === 'create';
 
 const isNoun = (word: string): boolean => isRecord(kindOf(word)) || isPerson(word);
 
