@@ -2,9 +2,6 @@
 // emulators. Calls arrive at random times and overlap, and each is timed from the moment that it enters the gate.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeGroup } from '../../src/agents/groups.ts';
-import { emulateCalendar } from '../../src/broker/connectors/emulators/calendar.ts';
-import { emulateStripe } from '../../src/broker/connectors/emulators/stripe.ts';
-import { emulateTwilio } from '../../src/broker/connectors/emulators/twilio.ts';
 import { layoutAt } from '../../src/core/layout.ts';
 import { OPERATOR } from '../../src/core/roles.ts';
 import { FEATURES } from '../../src/daemons/features.ts';
@@ -16,6 +13,7 @@ import { conversationOf } from '../../src/turns/conversation.ts';
 import { createSite } from '../../test/support/site.ts';
 import { randomFrom } from '../evaluation/episode.ts';
 import { percentile, type Report, time } from '../harness.ts';
+import { startServices } from '../services.ts';
 
 const ANTS = 1000;
 const RECENT = 100_000;
@@ -77,13 +75,10 @@ export default async function run(report: Report): Promise<void> {
     false,
   );
   report.onEnd(() => instance.close());
-  const emulators = await Promise.all([emulateStripe(), emulateCalendar(), emulateTwilio()]);
-  const [stripe, calendar, twilio] = emulators;
-  for (const emulator of emulators) {
-    report.onEnd(() => emulator.close());
+  const services = await startServices(report, WARM_UP + CALLS, SERVICE_MS);
+  for (const connection of services.connections) {
     for (const folder of departments)
-      await instance.gate.call(OPERATOR_CALLER, 'connect_service', { ...emulator.connection, folder, below: true });
-    emulator.delayMs = SERVICE_MS;
+      await instance.gate.call(OPERATOR_CALLER, 'connect_service', { ...connection, folder, below: true });
   }
   await fillLedger(instance);
   const loading = await time(() => instance.use(createJournal).ledgerOf('acme'));
@@ -109,14 +104,14 @@ export default async function run(report: Report): Promise<void> {
   const calls: Promise<number>[] = [];
   for (let index = 0; index < WARM_UP + CALLS; index++) {
     await sleep((-Math.log(1 - random.next()) * 1000) / PER_SECOND);
-    const call = callAs(index, callOf(RECENT + index, stripe.addCharge({ amount: 10_000 }).id));
+    const call = callAs(index, callOf(RECENT + index, services.charges[index]));
     // It is awaited below.
     call.catch(() => undefined);
     calls.push(call);
   }
   const times = (await Promise.all(calls)).slice(WARM_UP);
-  const done = stripe.refunds.length + calendar.events.length + twilio.messages.length;
-  report.figure('writes that reached the services', done, '', { atLeast: WARM_UP + CALLS });
+  const { refunds, bookings, texts } = await services.counts();
+  report.figure('writes that reached the services', refunds + bookings + texts, '', { atLeast: WARM_UP + CALLS });
   report.figure('from entering the gate to a stored claim, p50', percentile(times, 50), 'ms');
   report.figure('from entering the gate to a stored claim, p99', percentile(times, 99), 'ms', { atMost: 5 });
 
@@ -127,11 +122,11 @@ export default async function run(report: Report): Promise<void> {
   });
   report.figure('the step, with nothing to supervise', passing / 100, 'µs', { atMost: 10 });
 
-  const before = calendar.events.length;
   const slot = { calendar: 'chair0', start: timeOf(2 * RECENT), end: timeOf(2 * RECENT + 1) };
   await Promise.allSettled(
     Array.from({ length: 100 }, (_, ant) => callAs(ant, ['google_book', { title: `Ant ${ant}`, ...slot }])),
   );
-  if (calendar.events.length === before) throw new Error('Nobody got the slot.');
-  report.figure('bookings when 100 ants race for one slot', calendar.events.length - before, '', { atMost: 1 });
+  const won = (await services.counts()).bookings - bookings;
+  if (won === 0) throw new Error('Nobody got the slot.');
+  report.figure('bookings when 100 ants race for one slot', won, '', { atMost: 1 });
 }
