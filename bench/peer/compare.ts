@@ -1,14 +1,24 @@
-// Formicary and OpenClaw, one after the other, against the same model.
+// Formicary and OpenClaw, by turns, against the same model.
 import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CONVERSATIONS, floorTurn, formicary, measure, reportAgainstFloor, startInstantModel } from '../gateway.ts';
-import type { Report } from '../harness.ts';
+import {
+  CONVERSATIONS,
+  type Figures,
+  floorTurn,
+  formicary,
+  measure,
+  reportAgainstFloor,
+  startInstantModel,
+} from '../gateway.ts';
+import { percentile, type Report } from '../harness.ts';
 import { type Comparison, chartOf } from './chart.ts';
 import { PEER_VERSION, peer } from './install.ts';
 import { openClaw } from './openclaw.ts';
 
 const MIB = 1024 * 1024;
+/** A shared machine has slow minutes, and one of those must not decide the comparison. */
+const ROUNDS = 3;
 
 const npm = (...args: string[]): string => execFileSync('npm', args, { encoding: 'utf8', maxBuffer: 64 * MIB });
 
@@ -28,13 +38,35 @@ function installedBytes(): number {
   return needed.reduce((sum, path) => sum + bytesIn(path, false), unpackedSize);
 }
 
+function medianOf(rounds: Figures[]): Figures {
+  const median = (name: string): number =>
+    percentile(
+      rounds.map((round) => round[name]),
+      50,
+    );
+  return Object.fromEntries(Object.keys(rounds[0]).map((name) => [name, median(name)])) as unknown as Figures;
+}
+
 export default async function run(report: Report): Promise<void> {
   const model = await startInstantModel(report);
-  const gateway = await formicary(model, report);
-  const floor = floorTurn(gateway.site.scratch, model, report);
-  const ours = await measure(gateway, model, floor);
-  await gateway.stop();
-  const theirs = await measure(await openClaw(model, report), model, floor, { starts: 3, turnsEach: 10 });
+  const rounds: Record<'ours' | 'theirs', Figures[]> = { ours: [], theirs: [] };
+  for (let round = 1; round <= ROUNDS; round++) {
+    const gateway = await formicary(model, report);
+    const floor = floorTurn(gateway.site.scratch, model, report);
+    rounds.ours.push(await measure(gateway, model, floor));
+    await gateway.stop();
+    const other = await openClaw(model, report);
+    rounds.theirs.push(await measure(other, model, floor, { starts: 3, turnsEach: 10 }));
+    await other.stop();
+    for (const [side, name] of [
+      ['ours', 'Formicary'],
+      ['theirs', 'OpenClaw'],
+    ]) {
+      const figures = Object.entries<number>(rounds[side].at(-1)).map(([key, value]) => `${key} ${value.toFixed(1)}`);
+      console.log(`  round ${round}, ${name}: ${figures.join(', ')}`);
+    }
+  }
+  const [ours, theirs] = [medianOf(rounds.ours), medianOf(rounds.theirs)];
 
   const both = (figure: keyof typeof ours, per = 1) => ({ ours: ours[figure] / per, theirs: theirs[figure] / per });
   const sizes = { ours: installedBytes() / MIB, theirs: bytesIn(peer.modules, true) / MIB };
