@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { inspectPage } from '../support/inspect.ts';
 
 /** What an owner does in the dashboard. */
@@ -13,6 +14,8 @@ export function screenOf(page) {
     closed: () => page.locator('dialog [type=submit]').waitFor({ state: 'detached' }),
     async submit(opener: string, fields: Record<string, string> = {}) {
       await button(opener).click();
+      // At once, or a quick key press is lost.
+      expect(await page.locator('dialog[open]').count()).toBe(1);
       for (const [name, value] of Object.entries(fields)) await page.locator(`dialog [name=${name}]`).fill(value);
       await page.locator('dialog [type=submit]').press('Enter');
     },

@@ -1,6 +1,6 @@
 import { LoaderCircle, type LucideIcon } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useId, useRef, useState } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { notice } from '../api.ts';
 import { useColony } from '../colony.ts';
 import { Problem } from './layout.tsx';
@@ -16,7 +16,8 @@ export function Dialog({
 }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
-  useEffect(() => {
+  // Not after the next paint: a key that is pressed before then would be lost.
+  useLayoutEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
     return () => void setTimeout(() => opener instanceof HTMLElement && opener.focus());

@@ -1,6 +1,6 @@
 import { CircleAlert, type LucideIcon } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { CopyButton } from '../../shared/copy-button.tsx';
 import type { Reading } from '../api.ts';
 
@@ -13,7 +13,7 @@ interface Titled {
 
 export function Page({ title, lead, tools, children }: Titled): VNode {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${title} · Formicary`;
     heading.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
