@@ -124,7 +124,11 @@ async function isWrittenToWhileDown({ frozen, cut }, platform) {
 async function catchesUp({ untilUp, sees, withText, draft }) {
   await untilUp();
   await Promise.all([sees('re:m-frozen'), sees('re:m-away'), sees('and the rest of it')]);
-  if (draft) expect(withText('re:m-cut')).toMatchObject([{ id: draft.id, edits: 1 }]);
+  if (!draft) return;
+  expect(withText('re:m-cut')).toMatchObject([{ id: draft.id }]);
+  // If the second try is slow, the draft grows once more before the answer takes its place.
+  const answers = () => withText('re:m-cut')[0].edits.filter((text) => !text.endsWith('…'));
+  await expect.poll(answers).toEqual(['re:m-cut is the start, and the rest of it']);
 }
 
 async function answeredEachOnce({ withText, turnsOn, model, undelivered }, platform) {

@@ -36,11 +36,11 @@ export async function discord() {
     const text = content.replace(/\\(.)/g, '$1');
     const buttons = components?.flatMap((row) => row.components.map(({ custom_id }) => custom_id));
     const old = world.sent.find(({ id }) => id === messageId);
-    if (old) return { id: Object.assign(old, { text, buttons, edits: old.edits + 1 }).id };
+    if (old) return { id: Object.assign(old, { text, buttons, edits: [...old.edits, text] }).id };
     const repeat = raw.enforce_nonce && world.sent.find((earlier) => earlier.raw.nonce === raw.nonce);
     if (repeat) return { id: repeat.id };
     const { id } = publish({ channel_id: channel, author: BOT, content });
-    world.sent.push({ id, to: channel, text, raw, buttons, file, edits: 0 });
+    world.sent.push({ id, to: channel, text, raw, buttons, file, edits: [] });
     return world.afterSend?.() ?? { id };
   }
 

@@ -35,9 +35,9 @@ export async function slack(mode = 'socket') {
     const buttons = blocks && JSON.parse(blocks)[1].elements.map(({ value }) => value);
     const visible = text.replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&amp;', '&');
     const old = world.sent.find(({ id }) => id === ts);
-    if (old) return { ts: Object.assign(old, { text: visible, buttons, edits: old.edits + 1 }).id };
+    if (old) return { ts: Object.assign(old, { text: visible, buttons, edits: [...old.edits, visible] }).id };
     const id = nextTs();
-    world.sent.push({ id, to: channel, text: visible, raw, buttons, edits: 0 });
+    world.sent.push({ id, to: channel, text: visible, raw, buttons, edits: [] });
     publish({ channel, ts: id, user: 'UBOT', bot_id: 'BBOT', text, thread_ts: raw.thread_ts });
     return { ts: id };
   }

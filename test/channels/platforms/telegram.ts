@@ -37,8 +37,8 @@ export async function telegram(mode = 'polling') {
     const buttons = reply_markup?.inline_keyboard.flat().map((button) => button.callback_data);
     if (buttons?.some((data) => Buffer.byteLength(data) > 64)) throw new Error('BUTTON_DATA_INVALID');
     const old = world.sent.find(({ id }) => id === raw.message_id);
-    if (old) Object.assign(old, { text: visible, buttons, edits: old.edits + 1 });
-    else world.sent.push({ id: ++lastId, to: String(chat_id), text: visible, raw, buttons, file: document, edits: 0 });
+    if (old) Object.assign(old, { text: visible, buttons, edits: [...old.edits, visible] });
+    else world.sent.push({ id: ++lastId, to: String(chat_id), text: visible, raw, buttons, file: document, edits: [] });
     return { message_id: old?.id ?? lastId };
   }
 
