@@ -6,6 +6,8 @@ import { offsetsIn } from '../core/time-zone.ts';
 import type { Deed, Touch } from '../gate/action.ts';
 import type { Via } from './ledger-steps.ts';
 
+export const DAY = 86_400_000;
+
 type Details = Omit<Touch, 'folder' | 'resource' | 'access' | 'does'>;
 
 /** An action may also say what the service's answer showed: a new id, what remains of a charge, whose it is. */
@@ -70,7 +72,7 @@ export function instantOf(time: string, timeZone = 'UTC'): number {
   try {
     const offsetAt = offsetsIn(timeZone);
     // Around a change of the clocks, a time that occurs twice is the first, and one that is skipped moves forward.
-    const [before, after] = [-1, 1].map((days) => stated - offsetAt(stated + days * 86_400_000));
+    const [before, after] = [-1, 1].map((days) => stated - offsetAt(stated + days * DAY));
     const isReal = (instant = 0): boolean => instant + offsetAt(instant) === stated;
     return (isReal(after) && !isReal(before) ? after : before) ?? Number.NaN;
   } catch {
@@ -88,6 +90,13 @@ const THOUSANDTHS = /^(bhd|iqd|jod|kwd|lyd|omr|tnd)$/i;
 
 /** By ISO 4217. Intl gives the digits that people write, which are fewer for some currencies. */
 const decimalsOf = (currency: string): number => (WHOLE.test(currency) ? 0 : THOUSANDTHS.test(currency) ? 3 : 2);
+
+let currencies: Set<string> | undefined;
+
+export function isCurrency(code: string): boolean {
+  currencies ??= new Set(Intl.supportedValuesOf('currency'));
+  return currencies.has(code.toUpperCase());
+}
 
 /** 19.99 usd is 1999, and 500 jpy is 500. */
 export function minorUnits(amount: number | string, currency = 'usd'): number {

@@ -1,6 +1,7 @@
 // What one world's ants hold, have done and have read. It knows no clock and no store: time comes with the steps.
 import { isDeepStrictEqual } from 'node:util';
 import type { Touch } from '../gate/action.ts';
+import { DAY } from './footprint.ts';
 import type { Attempt, Step, Via } from './ledger-steps.ts';
 import { HORIZON } from './rules.ts';
 import { Tally } from './tally.ts';
@@ -39,7 +40,6 @@ export const overlaps = (a: Touch['interval'], b: Touch['interval']): boolean =>
 export const keyOf = ({ does, resource, content }: Touch): string =>
   does === 'create' ? `${resource} ${content}` : resource;
 
-const DAY = 86_400_000;
 const MAX_DAYS = 31;
 
 /** A calendar gets many bookings, so those are found by their days. Undefined for a very long one. */

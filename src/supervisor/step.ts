@@ -17,7 +17,7 @@ import { withShownIds } from './infer/shown-ids.ts';
 import { createJournal, nextTime } from './journal.ts';
 import { judge, stopOf } from './judge.ts';
 import type { Ledger, Read } from './ledger.ts';
-import type { Attempt, Conflict, Step } from './ledger-steps.ts';
+import type { Attempt, Conflict, Step, Via } from './ledger-steps.ts';
 import { lacksCustomer, sumsByPeople, withCustomers } from './look-up.ts';
 import { readAgain, secondReaders, Unread } from './read-again.ts';
 import { type Correction, type Rules, rulesFor } from './rules.ts';
@@ -173,6 +173,12 @@ function settle(it: Supervised, happened: boolean | 'maybe', touches: Touch[] = 
   services.use(createWaitingRoom).settled(id);
 }
 
+function noteRead(it: Supervised, began: number, answer: unknown, via?: Via): void {
+  const { call, ledger, actor } = it;
+  const touches = [...it.touches, ...observed(it, answer)];
+  note(it, { step: 'read', at: nextTime(ledger), began, actor, touches, via }, `noted what ${call.action.name} showed`);
+}
+
 /** After a timeout or a broken connection the service may well have done it. */
 function mayHaveHappened(error: unknown): boolean {
   const { code, message } = toRefusal(error);
@@ -180,7 +186,7 @@ function mayHaveHappened(error: unknown): boolean {
 }
 
 async function run(it: Supervised, writes: boolean, next: () => Promise<unknown>): Promise<unknown> {
-  const { call, ledger, actor } = it;
+  const { call, ledger } = it;
   const began = nextTime(ledger);
   ledger.latest = began;
   let output: unknown;
@@ -196,8 +202,7 @@ async function run(it: Supervised, writes: boolean, next: () => Promise<unknown>
   const looked = writes && !rejected && provenRead(call, it.folder, it.corrections, answer);
   if (looked) {
     settle(it, false);
-    const touches = [...looked, ...observed({ ...it, touches: looked }, answer)];
-    note(it, { step: 'read', at: nextTime(ledger), began, actor, touches }, `noted what ${call.action.name} showed`);
+    noteRead({ ...it, touches: looked }, began, answer);
   } else if (writes) settle(it, !rejected, observed(it, answer));
   else if (reader) {
     const status = statusOf(call, answer);
@@ -207,10 +212,9 @@ async function run(it: Supervised, writes: boolean, next: () => Promise<unknown>
     if (shown.length > 0 || !isInferred(call) || status === 404 || status === 410) reader(shown);
   } else if (!rejected && statusOf(call, answer) < 500) {
     const { action, input } = call;
-    const touches = [...it.touches, ...observed(it, answer)];
     const via =
       isRepeatable(call) && JSON.stringify(input).length <= MAX_KEPT_INPUT ? { action: action.name, input } : undefined;
-    note(it, { step: 'read', at: nextTime(ledger), began, actor, touches, via }, `noted what ${action.name} showed`);
+    noteRead(it, began, answer, via);
   }
   return output;
 }

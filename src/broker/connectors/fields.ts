@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { Refusal } from '../../core/errors.ts';
 import type { Touch } from '../../gate/action.ts';
-import { minorUnits, phoneName } from '../../supervisor/footprint.ts';
+import { isCurrency, minorUnits, phoneName } from '../../supervisor/footprint.ts';
 
 export const PAGE_SIZE = 25;
 const MAX_PAGES = 20;
@@ -49,10 +49,7 @@ export const money = (): { amount: z.ZodInt; currency: z.ZodString } => ({
   currency: z
     .string('Give the currency of the amount, such as usd.')
     .toLowerCase()
-    .refine(
-      (code) => Intl.supportedValuesOf('currency').includes(code.toUpperCase()),
-      'Write a currency code such as usd or eur.',
-    ),
+    .refine(isCurrency, 'Write a currency code such as usd or eur.'),
 });
 
 export const cursor = (): z.ZodOptional<z.ZodString> =>

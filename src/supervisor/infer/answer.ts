@@ -3,13 +3,11 @@
 import { isObject } from '../../core/json.ts';
 import type { GateCall, Touch } from '../../gate/action.ts';
 import { customerNames, stateOf, touch as touchOf } from '../footprint.ts';
-import { intervalIn, NOT_THEIRS, recordsByValue } from './arguments.ts';
+import { type Fields, intervalIn, NOT_THEIRS, recordsByValue } from './arguments.ts';
 import { undeclaredCall } from './calls.ts';
 import { nameOf } from './footprint.ts';
 import { subjectOf } from './meaning.ts';
 import { isPerson, isRecord, kindOf, wordsOf } from './words.ts';
-
-type Fields = Record<string, unknown>;
 
 const MAX_ANSWER = 200_000;
 const MAX_LISTED = 250;

@@ -1,9 +1,9 @@
 // The times, sums, addresses and texts among a call's arguments, known by their values as much as by their names.
 import type { Touch } from '../../gate/action.ts';
-import { cellsOf, customerNames, instantOf, minorUnits } from '../footprint.ts';
+import { cellsOf, customerNames, instantOf, isCurrency, minorUnits } from '../footprint.ts';
 import { isIncidental, wordsOf } from './words.ts';
 
-type Fields = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 export const MAX_NAME = 200;
 export const MAX_FIELDS = 100;
@@ -96,16 +96,12 @@ export function moneyIn(
 
 const valuesIn = (given: Fields): unknown[] => Object.values(given).slice(0, MAX_FIELDS);
 
-let currencies: Set<string> | undefined;
-
 /** The only number, if a currency's code stands beside it. */
 export function bareSumIn(given: Fields): { amount: number; currency: string } | undefined {
-  currencies ??= new Set(Intl.supportedValuesOf('currency'));
   const values = valuesIn(given);
   const [amount, other] = values.filter((value) => typeof value === 'number');
   const currency = values.find(
-    (value): value is string =>
-      typeof value === 'string' && value.length === 3 && !!currencies?.has(value.toUpperCase()),
+    (value): value is string => typeof value === 'string' && value.length === 3 && isCurrency(value),
   );
   return amount !== undefined && other === undefined && currency ? { amount, currency } : undefined;
 }

@@ -1,5 +1,6 @@
 // What an undeclared call does, and to which kind of record.
 import type { Deed } from '../../gate/action.ts';
+import { DAY } from '../footprint.ts';
 import {
   addressesIn,
   bareSumIn,
@@ -22,8 +23,6 @@ import {
   saysNothing,
   wordsOf,
 } from './words.ts';
-
-const DAY = 86_400_000;
 
 /** The hints of an MCP tool. */
 export interface Annotations {

@@ -3,12 +3,10 @@ import { isObject } from '../../core/json.ts';
 import type { GateCall, Touch } from '../../gate/action.ts';
 import type { Correction } from '../rules.ts';
 import { idOf, listIn, namesIn, parsed, unwrapped } from './answer.ts';
-import { addressesIn, hasRows, intervalIn, recordsByValue, timesIn } from './arguments.ts';
+import { addressesIn, type Fields, hasRows, intervalIn, recordsByValue, timesIn } from './arguments.ts';
 import { type Annotated, undeclaredCall } from './calls.ts';
 import { correctionOf, inferFootprint } from './footprint.ts';
 import { saysNothing, wordsOf } from './words.ts';
-
-type Fields = Record<string, unknown>;
 
 /** A booking is answered with its event or with a word of success, and not with a bare list of other times. */
 function listsTimes(given: Fields, body: unknown): boolean {

@@ -5,6 +5,7 @@ import { Refusal } from '../../../core/errors.ts';
 import { parseZone } from '../../../events/tasks/schedule.ts';
 import { compilable } from '../../../gate/policy/rules.ts';
 import type { Config } from '../../../instance/config.ts';
+import { isCurrency } from '../../../supervisor/footprint.ts';
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -27,10 +28,7 @@ export const deskSchema = z
   .strictObject({
     name: shortName.describe("The business's name"),
     timezone: compilable(parseZone),
-    currency: z
-      .string()
-      .toLowerCase()
-      .refine((code) => Intl.supportedValuesOf('currency').includes(code.toUpperCase()), 'Write a code such as usd.'),
+    currency: z.string().toLowerCase().refine(isCurrency, 'Write a code such as usd.'),
     hours: week.describe('Such as {"mon": ["09:00-12:00", "13:00-17:00"]}; a day that is left out is closed'),
     staff: z
       .array(
